@@ -1,0 +1,1 @@
+//! Prompt files in and out, and the three-way merge.

@@ -1,0 +1,296 @@
+//! The one error type, sorted by what the caller does next.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Deref;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// The request cannot be parsed.
+    Malformed,
+    Unauthenticated,
+    Forbidden,
+    NotFound,
+    /// Lost a race. Read again, then retry.
+    Conflict,
+    TooLarge,
+    /// Understood and refused. The same request will be refused again.
+    Refused,
+    /// Too much is waiting. Nothing changed, so a retry is safe.
+    Busy,
+    /// A model provider failed.
+    Provider,
+    /// A write may or may not have landed. Retry it with the same idempotency key.
+    Unavailable,
+    /// Stored data is damaged.
+    Corrupt,
+}
+
+impl ErrorKind {
+    const STATUSES: [(Self, u16); 11] = [
+        (Self::Malformed, 400),
+        (Self::Unauthenticated, 401),
+        (Self::Forbidden, 403),
+        (Self::NotFound, 404),
+        (Self::Conflict, 409),
+        (Self::TooLarge, 413),
+        (Self::Refused, 422),
+        (Self::Busy, 429),
+        (Self::Corrupt, 500),
+        (Self::Provider, 502),
+        (Self::Unavailable, 503),
+    ];
+
+    pub fn status(self) -> u16 {
+        Self::STATUSES.iter().find(|(kind, _)| *kind == self).map_or(500, |(_, status)| *status)
+    }
+
+    pub fn from_status(status: u16) -> Self {
+        let other = if status < 500 { Self::Malformed } else { Self::Unavailable };
+        Self::STATUSES.iter().find(|(_, known)| *known == status).map_or(other, |(kind, _)| *kind)
+    }
+}
+
+/// Where in the author's text something was found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    /// A path such as `messages[0].role`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            self.file.clone(),
+            self.prompt.as_ref().map(|prompt| format!("prompt `{prompt}`")),
+            self.section.as_ref().map(|section| format!("section `{section}`")),
+            self.field.as_ref().map(|field| format!("field `{field}`")),
+            self.line.map(|line| format!("line {line}")),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// Boxed so that a `Result` stays small on the hot paths. Never holds a secret or a variable's value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Error(Box<Cause>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    pub kind: ErrorKind,
+    /// Stable: programs may match on it.
+    pub code: Cow<'static, str>,
+    pub message: String,
+    pub place: Place,
+    pub hint: Option<String>,
+}
+
+impl Deref for Error {
+    type Target = Cause;
+
+    fn deref(&self) -> &Cause {
+        &self.0
+    }
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, code: impl Into<Cow<'static, str>>, message: impl fmt::Display) -> Self {
+        let (code, message) = (code.into(), message.to_string());
+        Self(Box::new(Cause { kind, code, message, place: Place::default(), hint: None }))
+    }
+
+    pub fn malformed(code: &'static str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Malformed, code, message)
+    }
+
+    pub fn forbidden(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Forbidden, "forbidden", message)
+    }
+
+    pub fn not_found(code: &'static str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::NotFound, code, message)
+    }
+
+    pub fn conflict(code: &'static str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Conflict, code, message)
+    }
+
+    pub fn too_large(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::TooLarge, "too_large", message)
+    }
+
+    pub fn refused(code: &'static str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Refused, code, message)
+    }
+
+    pub fn busy(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Busy, "busy", message)
+    }
+
+    pub fn unavailable(code: &'static str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unavailable, code, message)
+    }
+
+    pub fn corrupt(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Corrupt, "corrupt", message)
+    }
+
+    /// One error that lists them all, or `Ok` if there are none.
+    pub fn all(mut errors: Vec<Error>) -> Result<()> {
+        if errors.len() <= 1 {
+            return errors.pop().map_or(Ok(()), Err);
+        }
+        let lines: Vec<String> = errors.iter().map(|error| format!("- {error}")).collect();
+        let message = format!("{} problems:\n{}", errors.len(), lines.join("\n"));
+        Err(Self::new(errors[0].kind, errors[0].code.clone(), message))
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub fn hint(mut self, hint: impl fmt::Display) -> Self {
+        self.0.hint = Some(hint.to_string());
+        self
+    }
+
+    // The innermost caller knows the place best, so these fill only what is still empty.
+
+    pub fn in_file(mut self, file: impl fmt::Display) -> Self {
+        self.0.place.file.get_or_insert_with(|| file.to_string());
+        self
+    }
+
+    pub fn in_prompt(mut self, prompt: impl fmt::Display) -> Self {
+        self.0.place.prompt.get_or_insert_with(|| prompt.to_string());
+        self
+    }
+
+    pub fn in_section(mut self, section: impl fmt::Display) -> Self {
+        self.0.place.section.get_or_insert_with(|| section.to_string());
+        self
+    }
+
+    pub fn in_field(mut self, field: impl fmt::Display) -> Self {
+        self.0.place.field.get_or_insert_with(|| field.to_string());
+        self
+    }
+
+    pub fn on_line(mut self, line: usize) -> Self {
+        self.0.place.line.get_or_insert(line);
+        self
+    }
+
+    /// An error that already names its prompt came from an included one, and keeps its place.
+    pub fn at(mut self, place: &Place) -> Self {
+        let own = &mut self.0.place;
+        if own.prompt.is_none() {
+            own.prompt.clone_from(&place.prompt);
+            own.section = own.section.take().or_else(|| place.section.clone());
+            own.field = own.field.take().or_else(|| place.field.clone());
+            own.line = own.line.or(place.line);
+        }
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.place != Place::default() {
+            write!(f, "{}: ", self.place)?;
+        }
+        f.write_str(&self.message)?;
+        match &self.hint {
+            Some(hint) => write!(f, " (hint: {hint})"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// An error on the wire (RFC 9457).
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    #[serde(rename = "type")]
+    pub uri: String,
+    pub title: String,
+    pub status: u16,
+    /// Stable: programs may match on it.
+    pub code: String,
+    /// The place, the cause and the hint as one text.
+    pub detail: String,
+    #[serde(flatten)]
+    pub place: Place,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+impl From<&Error> for Problem {
+    fn from(error: &Error) -> Self {
+        Self {
+            uri: format!("urn:promptd:{}", error.code),
+            title: error.code.replace('_', " "),
+            status: error.kind.status(),
+            code: error.code.to_string(),
+            detail: error.to_string(),
+            place: error.place.clone(),
+            hint: error.hint.clone(),
+        }
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::new(ErrorKind::from_status(problem.status), problem.code, problem.detail)
+    }
+}
+
+/// Something worth a look that does not stop a save.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: impl fmt::Display, place: Place) -> Self {
+        Self { code: code.into(), message: message.to_string(), place }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.place != Place::default() {
+            write!(f, "{}: ", self.place)?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+/// "did you mean ...?", if one of `known` is close to `wrong`.
+pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    // Edit distance is quadratic, and nobody mistypes a long name.
+    let short = |name: &&str| name.len() <= 64;
+    Some(wrong).filter(short)?;
+    let scored = known.into_iter().filter(short).map(|name| (strsim::osa_distance(wrong, name), name));
+    let (distance, name) = scored.min()?;
+    (distance <= 2 && distance < wrong.len()).then(|| format!("did you mean `{name}`?"))
+}

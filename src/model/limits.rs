@@ -1,0 +1,68 @@
+//! Every bound on input, in one place.
+
+use std::fmt;
+
+use super::{Error, Result};
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const NAME_BYTES: usize = 256;
+pub const LABEL_BYTES: usize = 64;
+/// The text of a version plus its other fields as MessagePack.
+pub const CONTENT_BYTES: usize = 512 * KIB;
+pub const REASON_BYTES: usize = 2 * KIB;
+/// A prompt's description and tags together.
+pub const DETAILS_BYTES: usize = 16 * KIB;
+/// A project, a catalogue entry or a token's grants.
+pub const DOCUMENT_BYTES: usize = 256 * KIB;
+/// A request body, and one prompt file.
+pub const REQUEST_BYTES: usize = 8 * MIB;
+pub const OUTPUT_BYTES: usize = 4 * MIB;
+pub const SECTIONS: usize = 1000;
+pub const VARIABLES: usize = 1000;
+/// Labels that one prompt holds at one scope.
+pub const LABELS: usize = 1000;
+pub const INCLUDE_DEPTH: usize = 8;
+/// Different references that one render reaches through includes and `extends`.
+pub const INCLUDES: usize = 256;
+pub const JSON_DEPTH: usize = 64;
+pub const PROJECT_LOOKUPS: usize = 32;
+pub const PAGE: usize = 1000;
+pub const IDEMPOTENCY_KEY_BYTES: usize = 256;
+pub const IDEMPOTENCY_MILLIS: i64 = 24 * 60 * 60 * 1000;
+
+// JSON spends up to six bytes on one, and the largest version must still fit in a request.
+const _: () = assert!(CONTENT_BYTES * 6 + REASON_BYTES < REQUEST_BYTES);
+const _: () = assert!(CONTENT_BYTES < OUTPUT_BYTES);
+
+/// A size as people say it, with the exact figure: `512 KiB (524288 bytes)`.
+pub struct Size(pub usize);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            bytes if bytes % MIB == 0 => write!(f, "{} MiB ({bytes} bytes)", bytes / MIB),
+            bytes if bytes % KIB == 0 => write!(f, "{} KiB ({bytes} bytes)", bytes / KIB),
+            bytes => write!(f, "{bytes} bytes"),
+        }
+    }
+}
+
+pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
+    if bytes > limit {
+        return Err(Error::too_large(format!("{what} is {bytes} bytes; the limit is {}", Size(limit))));
+    }
+    Ok(())
+}
+
+pub fn check_count(what: &str, count: usize, limit: usize) -> Result<()> {
+    if count > limit {
+        return Err(Error::refused("too_many", format!("{count} {what}; the limit is {limit}")));
+    }
+    Ok(())
+}
+
+pub fn output_too_large() -> Error {
+    Error::refused("output_too_large", format!("the rendered output is over the limit of {}", Size(OUTPUT_BYTES)))
+}

@@ -1,0 +1,28 @@
+//! Names, content, events, limits and errors: the words that every other module speaks.
+
+mod blob;
+mod content;
+mod error;
+pub mod json;
+pub mod limits;
+mod manifest;
+pub mod name;
+mod question;
+mod scope;
+mod section;
+mod time;
+mod tool;
+mod validate;
+
+pub use blob::{Blobs, Digest, Staged, Store, decode, encode};
+pub use content::*;
+pub use error::{Cause, Error, ErrorKind, Place, Problem, Result, Warning, suggestion};
+pub use json::Object;
+pub use manifest::{Manifest, Packed};
+pub use name::{Label, Name, Reference, Selector};
+pub use question::{Question, QuestionType};
+pub use scope::{Level, Scope, Scopes};
+pub use section::{Context, Section, Sections};
+pub use time::{At, Time};
+pub use tool::Tool;
+pub use validate::{is_identifier, is_key, is_key_character};
