@@ -1,0 +1,185 @@
+//! A spreadsheet with one `plain` prompt to a row.
+
+use std::collections::HashMap;
+
+use ::csv::{Reader, ReaderBuilder, StringRecord, Writer};
+use indexmap::{IndexMap, IndexSet};
+
+use super::{Parsed, Prompt};
+use crate::model::name::quoted;
+use crate::model::{Content, Details, Error, Name, Place, Result, Syntax, Warning, json::line_at};
+
+/// Headings, most telling first.
+const NAME: [&str; 5] = ["name", "prompt name", "act", "title", "key"];
+const TEXT: [&str; 6] = ["prompt", "text", "prompt text", "content", "template", "system"];
+/// Spreadsheets pick one by their language, and people put a title above the headings.
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const ROWS_ABOVE_HEADINGS: usize = 10;
+
+struct Table<'a> {
+    rows: Reader<&'a [u8]>,
+    headings: Vec<String>,
+    name: usize,
+    text: usize,
+}
+
+fn column(headings: &[String], known: &[&str]) -> Option<usize> {
+    let position = |known| headings.iter().position(|own| own.replace('_', " ").eq_ignore_ascii_case(known));
+    known.iter().copied().find_map(position)
+}
+
+fn table(text: &str, delimiter: u8) -> Option<Table<'_>> {
+    let mut rows =
+        ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
+    let (headings, name, text) = rows.records().take(ROWS_ABOVE_HEADINGS + 1).find_map(|row| {
+        let headings: Vec<String> = row.ok()?.iter().map(|cell| unguard(cell.trim()).into()).collect();
+        let (name, text) = (column(&headings, &NAME)?, column(&headings, &TEXT)?);
+        Some((headings, name, text))
+    })?;
+    Some(Table { rows, headings, name, text })
+}
+
+fn invalid(message: impl std::fmt::Display) -> Error {
+    Error::refused("invalid_csv", message)
+}
+
+pub fn read(text: &str) -> Result<Parsed> {
+    let Some(mut table) = DELIMITERS.into_iter().find_map(|delimiter| table(text, delimiter)) else {
+        let (name, text) = (NAME.join(", "), TEXT.join(", "));
+        return Err(invalid(format!("no row of headings has a name column ({name}) and a text column ({text})")));
+    };
+    let mut seen = IndexSet::new();
+    if let Some(twice) = table.headings.iter().find(|own| !own.is_empty() && !seen.insert(own.to_lowercase())) {
+        return Err(invalid(format!("two columns have the heading {}", quoted(twice))));
+    }
+    let (mut parsed, mut errors, mut lines) = (Parsed::default(), Vec::new(), HashMap::new());
+    let offset = |rows: &Reader<&[u8]>| rows.position().byte() as usize;
+    let mut start = offset(&table.rows);
+    let mut next_line = line_at(text.as_bytes(), start);
+    let mut row = StringRecord::new();
+    while table.rows.read_record(&mut row).map_err(invalid)? {
+        let written = &text[start..offset(&table.rows)];
+        let line = next_line + written.len() - written.trim_start_matches('\n').len();
+        next_line += written.matches('\n').count();
+        start += written.len();
+        if row.iter().all(|cell| cell.trim().is_empty()) {
+            continue;
+        }
+        let prompt = check_quotes(&row, written).and_then(|()| table.prompt(&row)).and_then(|prompt| {
+            match lines.insert(prompt.name.clone(), line) {
+                Some(first) => Err(invalid(format!("the name `{}` is also on line {first}", prompt.name))),
+                None => Ok(prompt),
+            }
+        });
+        match prompt {
+            Ok(prompt) => {
+                let given = unguard(&row[table.name]);
+                if given != &*prompt.name {
+                    let message = format!("the name {} is read as `{}`", quoted(given), prompt.name);
+                    parsed.warnings.push(Warning::new(
+                        "renamed",
+                        message,
+                        Place { line: Some(line), ..Place::default() },
+                    ));
+                }
+                parsed.prompts.push(Prompt { line: Some(line), ..prompt });
+            }
+            Err(error) => errors.push(error.on_line(line)),
+        }
+    }
+    Error::all(errors).map(|()| parsed)
+}
+
+/// The reader forgives a stray quote, and then takes the rows that follow for part of one cell.
+fn check_quotes(row: &StringRecord, written: &str) -> Result<()> {
+    let well_quoted = |cell: &str| written.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    if row.iter().filter(|cell| cell.contains('\n')).all(well_quoted) {
+        return Ok(());
+    }
+    Err(invalid("a quote is not closed").hint("inside a quoted cell, write each `\"` twice"))
+}
+
+impl Table<'_> {
+    fn prompt(&self, row: &StringRecord) -> Result<Prompt> {
+        let mut content = Content { syntax: Some(Syntax::Plain), ..Content::default() };
+        let mut details = Details::default();
+        for (index, cell) in row.iter().map(unguard).enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
+            let heading = self.headings.get(index).map_or("", String::as_str);
+            match heading.to_lowercase().as_str() {
+                _ if index == self.name => {}
+                _ if index == self.text => content.system = cell.into(),
+                "description" => details.description = cell.into(),
+                "tags" => {
+                    details.tags = cell.split(',').map(str::trim).filter(|t| !t.is_empty()).map(Into::into).collect()
+                }
+                "model" => content.model = Some(cell.trim().into()),
+                // Data frames write their row numbers first, under no heading.
+                "" if index == 0 => {}
+                "" => {
+                    let message = format!("cell {} has no heading", index + 1);
+                    return Err(invalid(message).hint("put quotes around a text that holds the delimiter"));
+                }
+                _ => drop(content.extra.insert(heading.into(), cell.trim().into())),
+            }
+        }
+        // The order of the columns is no part of a version.
+        content.extra.sort_keys();
+        let name = unguard(row.get(self.name).unwrap_or_default()).trim();
+        if name.is_empty() || content.system.is_empty() {
+            let empty = if name.is_empty() { self.name } else { self.text };
+            return Err(invalid("the cell is empty").in_field(&self.headings[empty]));
+        }
+        let prompt = Prompt::new(usable_name(name)?, content, details);
+        prompt.validate().map(|()| prompt)
+    }
+}
+
+fn usable_name(given: &str) -> Result<Name> {
+    let segment = |segment: &str| match segment.trim() {
+        "" | "." | ".." => "-".into(),
+        segment => segment.replace(Name::refuses, "-"),
+    };
+    given.split('/').map(segment).collect::<Vec<String>>().join("/").parse()
+}
+
+/// Whether a spreadsheet would run this cell, were it not for the apostrophes before it.
+fn is_formula(cell: &str) -> bool {
+    let cell = cell.trim_start_matches('\'');
+    cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+}
+
+fn guard(cell: &str) -> String {
+    if is_formula(cell) { format!("'{cell}") } else { cell.into() }
+}
+
+fn unguard(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
+}
+
+/// Leaves out what a row cannot hold.
+pub fn write(prompts: &[&Prompt]) -> String {
+    let cells = |Prompt { name, content, details, .. }: &Prompt| {
+        let own = [
+            ("name", name.to_string()),
+            ("prompt", content.system.as_bare().unwrap_or_default().into()),
+            ("description", details.description.clone()),
+            ("tags", details.tags.join(", ")),
+            ("model", content.model.clone().unwrap_or_default()),
+        ];
+        let extra = content.extra.iter().map(|(key, value)| (key.as_str(), value.as_str().unwrap_or_default().into()));
+        let filled = own.into_iter().chain(extra).filter(|(_, cell)| !cell.is_empty());
+        filled.map(|(heading, cell)| (heading.to_owned(), cell)).collect::<IndexMap<String, String>>()
+    };
+    let rows: Vec<_> = prompts.iter().copied().map(cells).collect();
+    let headings: IndexSet<&String> = rows.iter().flat_map(IndexMap::keys).collect();
+    // Quoting all keeps a spreadsheet that splits at `;` from finding a formula inside a text.
+    let mut writer: Writer<Vec<u8>> =
+        ::csv::WriterBuilder::new().quote_style(::csv::QuoteStyle::Always).from_writer(Vec::new());
+    let mut write = |cells: Vec<String>| writer.write_record(cells).expect("rows of one length, to memory");
+    write(headings.iter().map(|heading| guard(heading)).collect());
+    for row in &rows {
+        write(headings.iter().map(|heading| guard(row.get(*heading).map_or("", String::as_str))).collect());
+    }
+    // Without the byte-order mark, Excel reads UTF-8 as its local encoding.
+    format!("\u{feff}{}", String::from_utf8_lossy(&writer.into_inner().expect("written to memory")))
+}
