@@ -1,4 +1,22 @@
 //! Jinja templates with Jinja2's bytes.
+//!
+//! minijinja reads a template, and `lower` turns its syntax tree into ours. `run` then evaluates that tree with
+//! Python's values, because minijinja's own machine has other rules for most operators, filters and printing, cannot
+//! change a list or dict, and does work that its fuel does not count.
+
+mod bounded;
+mod builtins;
+mod evaluate;
+mod fail;
+mod loops;
+mod lower;
+mod names;
+mod objects;
+mod python;
+mod run;
+mod source;
+mod tree;
+mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,7 +24,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Error, Result};
+use crate::model::Result;
 
 /// Raised when the analysis changes, and stored with each version.
 pub const ANALYSER: u32 = 1;
@@ -42,17 +60,12 @@ pub struct Unbounded {
 
 /// `None` if the template is safe to analyse, compile and render in this process. Safe on any input.
 pub fn needs_worker(source: &str) -> Option<Unbounded> {
-    source.contains("{%").then(|| Unbounded { line: 1, construct: "a block".into() })
+    bounded::check(&source::normalise(source)).err()
 }
 
 /// Checks a template and finds what it uses. Outside a worker, call it only if `needs_worker` is `None`.
 pub fn analyse(source: &str) -> Result<Analysis> {
-    let template = Template::compile(source)?;
-    let names = template.0.get_template("t").map_err(failure)?.undeclared_variables(false);
-    Ok(Analysis {
-        variables: names.into_iter().map(|name| Use { name, line: 1, optional: false }).collect(),
-        includes: Vec::new(),
-    })
+    names::find(&lower::template(&source::normalise(source))?)
 }
 
 /// Answers `project(id)`. Its error fails the render as it is.
@@ -61,8 +74,13 @@ pub type ProjectLookup = Arc<dyn Fn(&str) -> Result<Value> + Send + Sync>;
 /// The rendered text of each include by its target as written. An error counts only if the include is reached.
 pub type Includes = HashMap<String, Result<Arc<str>>>;
 
-/// What the templates of one prompt see in one render. Built once, and shared by its sections.
-pub struct Inputs(minijinja::Value);
+/// What the templates of one prompt see in one render. Built once, and shared by its sections, one at a time.
+pub struct Inputs {
+    values: HashMap<Box<str>, python::Value>,
+    includes: Includes,
+    project: Option<ProjectLookup>,
+    budget: work::Budget,
+}
 
 impl Inputs {
     pub fn new<'a>(
@@ -70,31 +88,28 @@ impl Inputs {
         includes: Includes,
         project: Option<ProjectLookup>,
     ) -> Self {
-        let _ = (includes, project);
-        let values: HashMap<_, _> = values.into_iter().collect();
-        Self(minijinja::value::Serde(values).into())
+        let values = values.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Self { values, includes, project, budget: work::Budget::new() }
     }
 }
 
 /// Compiled once, rendered many times, from any thread.
-pub struct Template(minijinja::Environment<'static>);
+pub struct Template {
+    body: tree::Body,
+    /// It may run outside a worker, so it pays for its work. The others have the worker's limits instead.
+    metered: bool,
+}
 
 impl Template {
     /// Outside a worker, call it only if `needs_worker` is `None`.
     pub fn compile(source: &str) -> Result<Self> {
-        let mut environment = minijinja::Environment::new();
-        environment.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
-        environment.add_template_owned("t", format!("{source}\n")).map_err(failure)?;
-        Ok(Self(environment))
+        let source = source::normalise(source);
+        Ok(Self { body: lower::template(&source)?, metered: bounded::check(&source).is_ok() })
     }
 
     /// Appends to `out`, and fails with `limits::output_too_large` before `out` is longer than `most` bytes.
     pub fn render(&self, inputs: &Inputs, out: &mut String, most: usize) -> Result<()> {
-        *out += &self.0.get_template("t").map_err(failure)?.render(inputs.0.clone()).map_err(failure)?;
-        if out.len() > most { Err(crate::model::limits::output_too_large()) } else { Ok(()) }
+        let mut render = || run::Run::new(inputs).template(&self.body, out, most);
+        if self.metered { inputs.budget.spend(render) } else { render() }
     }
-}
-
-fn failure(error: minijinja::Error) -> Error {
-    Error::refused("template_error", &error).on_line(error.line().unwrap_or(1))
 }

@@ -1,0 +1,102 @@
+//! Reading a template's text as Jinja2 does.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use minijinja::machinery::{self, Span, Token, ast};
+use minijinja::syntax::SyntaxConfig;
+
+use super::fail::{syntax, unsupported};
+use crate::model::json::line_at;
+use crate::model::{Error, Result};
+
+static SYNTAX: LazyLock<SyntaxConfig> =
+    LazyLock::new(|| SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the default delimiters"));
+
+/// Jinja2 turns every line end in a template into a line feed, in string literals too.
+pub fn normalise(source: &str) -> Cow<'_, str> {
+    match memchr::memchr(b'\r', source.as_bytes()) {
+        Some(_) => source.replace("\r\n", "\n").replace('\r', "\n").into(),
+        None => source.into(),
+    }
+}
+
+pub fn tokens(source: &str) -> impl Iterator<Item = Result<(Token<'_>, Span), minijinja::Error>> {
+    machinery::tokenize(source, false, SYNTAX.clone())
+}
+
+pub fn parse(source: &str) -> Result<ast::Stmt<'_>> {
+    machinery::parse(source, "", SYNTAX.clone()).map_err(|error| explain(source, &error))
+}
+
+/// The source without the colons that Jinja2, unlike minijinja, lets a block's tag end with: `{% if ready: %}`.
+pub fn without_colons(source: &str) -> Option<String> {
+    let (mut mended, mut colon) = (None, None);
+    for (token, span) in tokens(source).map_while(Result::ok) {
+        if let (Token::BlockEnd, Some(at)) = (&token, colon) {
+            mended.get_or_insert_with(|| source.to_owned()).replace_range(at..=at, " ");
+        }
+        colon = matches!(token, Token::Colon).then_some(span.start_offset as usize);
+    }
+    mended
+}
+
+fn explain(source: &str, error: &minijinja::Error) -> Error {
+    let detail = error.detail().unwrap_or("a string holds a broken escape");
+    let failure = syntax(format!("syntax error: {detail}"));
+    let raw = "to keep `{{`, `{%` or `{#` as text, put it between `{% raw %}` and `{% endraw %}`";
+    let failure = match detail {
+        "unexpected end of comment" => {
+            // The lexer reports the end of the text, but the mistake is where the comment starts.
+            let closed = source.rfind("#}").unwrap_or(0);
+            let start = closed + source[closed..].find("{#").unwrap_or(0);
+            failure.hint(raw).on_line(line_at(source.as_bytes(), start))
+        }
+        "unexpected end of input, expected end of block" | "unexpected end of raw block" => {
+            failure.hint("close each block with its end tag, such as `{% endif %}`, `{% endfor %}` or `{% endraw %}`")
+        }
+        _ if detail.starts_with("unknown statement e") => {
+            failure.hint("check that each block is closed by its own end tag, and that `elif` is spelled so")
+        }
+        _ => failure.hint(raw),
+    };
+    failure.on_line(error.line().unwrap_or(1))
+}
+
+/// The value of adjacent string literals, with Python's escapes. minijinja reads some of them as JSON does.
+pub fn unescape(literals: &str) -> Result<String> {
+    let broken = || unsupported("this escape in a string").hint("write the character itself");
+    let (mut out, mut quote) = (String::new(), None);
+    let mut rest = literals;
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        match quote {
+            None => quote = Some(c).filter(|c| matches!(c, '\'' | '"')),
+            Some(mark) if c == mark => quote = None,
+            Some(_) if c == '\\' => rest = escape(rest, &mut out).ok_or_else(broken)?,
+            Some(_) => out.push(c),
+        }
+    }
+    Ok(out)
+}
+
+/// Reads what follows a backslash, and returns the rest.
+fn escape<'a>(text: &'a str, out: &mut String) -> Option<&'a str> {
+    let code = |digits: Option<&str>, radix| u32::from_str_radix(digits?, radix).ok();
+    let (code, length) = match text.chars().next()? {
+        '\n' => return Some(&text[1..]),
+        c @ ('\\' | '\'' | '"') => (c as u32, 1),
+        c @ ('a' | 'b' | 't' | 'n' | 'v' | 'f' | 'r') => (7 + "abtnvfr".find(c)? as u32, 1),
+        '0'..='7' => {
+            let length = text.bytes().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
+            (code(text.get(..length), 8)?, length)
+        }
+        'x' => (code(text.get(1..3), 16)?, 3),
+        'u' => (code(text.get(1..5), 16)?, 5),
+        'U' => (code(text.get(1..9), 16)?, 9),
+        c if c == 'N' || !c.is_ascii() => return None,
+        _ => ('\\' as u32, 0),
+    };
+    out.push(char::from_u32(code)?);
+    Some(&text[length..])
+}
