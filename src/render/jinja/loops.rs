@@ -7,10 +7,9 @@ use parking_lot::Mutex;
 
 use super::fail::invalid;
 use super::objects::Object;
-use super::python::{Args, Shared, Value, compare};
+use super::python::{Args, Cursor, Shared, Value, compare};
 use super::run::{Flow, Output, Run, Scope};
 use super::tree::{For, Name};
-use super::work;
 use crate::model::Result;
 
 static LOOP: LazyLock<Name> = LazyLock::new(|| "loop".into());
@@ -20,8 +19,7 @@ pub struct Loop {
     statement: Arc<For>,
     outer: Arc<Scope>,
     depth: usize,
-    /// A list or a generator.
-    source: Value,
+    source: Mutex<Cursor>,
     /// The last arguments of `changed`.
     marker: Shared<Value>,
     progress: Mutex<Progress>,
@@ -29,26 +27,12 @@ pub struct Loop {
 
 #[derive(Default)]
 struct Progress {
-    taken: usize,
     /// Passed the filter, and not yet visited.
     ahead: VecDeque<Value>,
     /// From 1.
     index: usize,
     previous: Option<Value>,
     current: Option<Value>,
-}
-
-impl Loop {
-    fn take(&self) -> Result<Option<Value>> {
-        work::charge(work::STEP)?;
-        if let Value::Generator(generator) = &self.source {
-            return generator.next();
-        }
-        let mut progress = self.progress.lock();
-        let item = self.source.as_sequence().and_then(|items| items.get(progress.taken).cloned());
-        progress.taken += usize::from(item.is_some());
-        Ok(item)
-    }
 }
 
 impl Run<'_> {
@@ -60,10 +44,7 @@ impl Run<'_> {
         depth: usize,
         out: &mut Output,
     ) -> Result<Flow> {
-        let source = match items {
-            Value::List(_) | Value::Generator(_) => items.clone(),
-            _ => Value::List(Shared::new(items.items()?)),
-        };
+        let source = Mutex::new(items.cursor()?);
         let (statement, marker, progress) = (each.clone(), Shared::new(Value::None), Mutex::default());
         let state = Arc::new(Loop { statement, outer: outer.clone(), depth, source, marker, progress });
         let variable = Value::from(Object::Loop(state.clone()));
@@ -94,7 +75,7 @@ impl Run<'_> {
     /// Finds up to `wanted` coming items, and says how many there are.
     fn look_ahead(&mut self, state: &Loop, wanted: usize) -> Result<usize> {
         while state.progress.lock().ahead.len() < wanted {
-            let Some(item) = state.take()? else { break };
+            let Some(item) = state.source.lock().next().transpose()? else { break };
             if let Some(filter) = &state.statement.filter {
                 let scope = state.outer.inner()?;
                 self.assign(&state.statement.target, item.clone(), &scope)?;

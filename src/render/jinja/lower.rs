@@ -12,7 +12,7 @@ use super::python::Value;
 use super::python::operators::{Arithmetic, Comparison};
 use super::source;
 use super::tree::{Argument, Body, Expression, For, Macro, Node, Passing, Statement, Target};
-use crate::model::Result;
+use crate::model::{Error, Result};
 
 const IMPLICIT: [&str; 3] = ["caller", "varargs", "kwargs"];
 
@@ -21,7 +21,7 @@ pub fn template(source: &str) -> Result<Body> {
 }
 
 fn read(source: &str) -> Result<Body> {
-    Lower { source, implicit: Vec::new(), scoped: false }.body(&[source::parse(source)?])
+    Lower { source, implicit: Vec::new(), scoped: false, escaping: false }.body(&[source::parse(source)?])
 }
 
 struct Lower<'s> {
@@ -30,6 +30,8 @@ struct Lower<'s> {
     implicit: Vec<&'static str>,
     /// Inside a loop or `with`, whose names a `block` would not see.
     scoped: bool,
+    /// Inside `autoescape true`.
+    escaping: bool,
 }
 
 impl Lower<'_> {
@@ -56,7 +58,14 @@ impl Lower<'_> {
         let reuse = "reuse another prompt with `{% include \"name@label\" %}`, or with the `extends` field";
         Ok(match statement {
             Stmt::Template(root) => Statement::With([].into(), self.body(&root.children)?),
-            Stmt::EmitRaw(text) => Statement::Text(text.raw.into()),
+            Stmt::EmitRaw(text) => Statement::Text(source::finish_trimming(self.source, text.span()).into()),
+            Stmt::EmitExpr(print) if self.escaping => {
+                let subject = self.expression(&print.expr)?;
+                Statement::Print(self.apply(builtins::filter("escape"), subject, &[], print.span())?)
+            }
+            Stmt::SetBlock(_) | Stmt::FilterBlock(_) | Stmt::Macro(_) | Stmt::CallBlock(_) if self.escaping => {
+                return Err(changed_by_escaping());
+            }
             Stmt::EmitExpr(print) => Statement::Print(self.expression(&print.expr)?),
             Stmt::Do(run) => Statement::Do(self.call(&run.call, None)?),
             Stmt::Set(set) => Statement::Set(self.target(&set.target)?, self.expression(&set.expr)?),
@@ -103,10 +112,15 @@ impl Lower<'_> {
                 }
                 Statement::Include { target: (*target).into(), line: include.span().start_line.into() }
             }
-            Stmt::AutoEscape(block) => match self.expression(&block.enabled)?.node {
-                Node::Constant(Value::Bool(false)) => Statement::With([].into(), self.scoped_body(&block.body)?),
-                _ => return refuse("turning `autoescape` on", block.span(), "escape each value with `|e`"),
-            },
+            Stmt::AutoEscape(block) => {
+                let Node::Constant(Value::Bool(on)) = self.expression(&block.enabled)?.node else {
+                    return refuse("a computed `autoescape`", block.span(), "write `true` or `false`");
+                };
+                let outer = std::mem::replace(&mut self.escaping, on);
+                let body = self.scoped_body(&block.body).map_err(|e| e.on_line(block.span().start_line.into()))?;
+                self.escaping = outer;
+                Statement::With([].into(), body)
+            }
             Stmt::Block(block) if self.scoped || block.required => {
                 return refuse(
                     "a `block` that is required, or inside a loop or `with`",
@@ -193,6 +207,7 @@ impl Lower<'_> {
     fn expression(&mut self, expression: &Expr) -> Result<Expression> {
         let span = expression.span();
         let node = match expression {
+            _ if self.escaping && depends_on_escaping(expression) => return Err(changed_by_escaping()),
             Expr::Const(constant) => {
                 Node::Constant(self.constant(constant).map_err(|e| e.on_line(span.end_line.into()))?)
             }
@@ -299,6 +314,19 @@ impl Lower<'_> {
         let builtin = builtin.and_then(check).map_err(|error| error.on_line(line))?;
         Ok(Expression { node: Node::Apply(builtin, Box::new(subject), arguments.into()), line })
     }
+}
+
+fn depends_on_escaping(expression: &Expr) -> bool {
+    match expression {
+        Expr::BinOp(binary) => matches!(binary.op, BinOpKind::Concat),
+        Expr::Filter(filter) => matches!(filter.name, "join" | "replace" | "map" | "urlize" | "xmlattr"),
+        Expr::Call(call) => matches!(&call.expr, Expr::Var(function) if function.id != "range"),
+        _ => false,
+    }
+}
+
+fn changed_by_escaping() -> Error {
+    unsupported("joining, replacing or capturing text inside `autoescape true`").hint("escape each value with `|e`")
 }
 
 fn binary_node(operator: BinOpKind, sides: Box<[Expression; 2]>) -> Node {

@@ -7,6 +7,7 @@ use minijinja::machinery::{self, Span, Token, ast};
 use minijinja::syntax::SyntaxConfig;
 
 use super::fail::{syntax, unsupported};
+use super::python::unicode::is_space;
 use crate::model::json::line_at;
 use crate::model::{Error, Result};
 
@@ -61,6 +62,19 @@ fn explain(source: &str, error: &minijinja::Error) -> Error {
         _ => failure.hint(raw),
     };
     failure.on_line(error.line().unwrap_or(1))
+}
+
+/// A stretch of text. A `-` in the tag beside it also trims the four control characters that Python counts as space.
+pub fn finish_trimming(source: &str, span: Span) -> &str {
+    let (start, end) = (span.start_offset as usize, span.end_offset as usize);
+    let (before, mut text, after) = (source[..start].trim_end(), &source[start..end], source[end..].trim_start());
+    if ["-%}", "-}}", "-#}"].iter().any(|mark| before.ends_with(mark)) && !before.ends_with("{#-#}") {
+        text = text.trim_start_matches(is_space);
+    }
+    if ["{%-", "{{-", "{#-"].iter().any(|mark| after.starts_with(mark)) {
+        text = text.trim_end_matches(is_space);
+    }
+    text
 }
 
 /// The value of adjacent string literals, with Python's escapes. minijinja reads some of them as JSON does.

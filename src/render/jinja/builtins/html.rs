@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::model::Result;
 use crate::render::jinja::fail::invalid;
-use crate::render::jinja::python::{Args, Value, collections, print, unicode};
+use crate::render::jinja::python::{Args, Value, print, unicode};
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
 const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
@@ -36,8 +36,8 @@ pub fn urlencode(value: &Value, args: &Args) -> Result<Value> {
     args.none()?;
     let encode = |value: &Value, set| print::str(value).map(|text| utf8_percent_encode(&text, set).to_string());
     let pairs = match value {
-        Value::Dict(dict) => collections::pairs(&dict.read())?,
-        Value::List(_) | Value::Fixed(..) | Value::Generator(_) => value.to_vec()?,
+        Value::Dict(_) => value.entries()?.to_vec()?,
+        Value::List(_) | Value::Fixed(..) | Value::View(..) | Value::Generator(_) => value.to_vec()?,
         _ => return encode(value, IN_PATH).map(Value::from),
     };
     let field = |pair: &Value| {

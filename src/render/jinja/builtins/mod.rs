@@ -2,6 +2,8 @@
 
 mod html;
 mod json;
+mod lazy;
+mod links;
 mod numbers;
 mod predicates;
 mod pretty;
@@ -10,7 +12,7 @@ mod text;
 mod wrap;
 
 use super::fail::{invalid, unsupported};
-use super::python::{Args, Value, access, collections, format, print, strings};
+use super::python::{Args, Value, access, format, print, strings};
 use crate::model::{Error, Result, suggestion};
 
 /// A filter or a test, with its name.
@@ -19,7 +21,7 @@ pub struct Builtin(pub &'static str, pub fn(&Value, &Args) -> Result<Value>);
 static FILTERS: &[Builtin] = &[
     Builtin("abs", numbers::abs),
     Builtin("attr", attr),
-    Builtin("batch", sequences::batch),
+    Builtin("batch", lazy::batch),
     Builtin("capitalize", |value, args| string_method(value, "capitalize", args)),
     Builtin("center", text::center),
     Builtin("count", length),
@@ -36,25 +38,25 @@ static FILTERS: &[Builtin] = &[
     Builtin("groupby", sequences::groupby),
     Builtin("indent", text::indent),
     Builtin("int", numbers::int),
-    Builtin("items", items),
+    Builtin("items", lazy::items),
     Builtin("join", sequences::join),
     Builtin("last", sequences::last),
     Builtin("length", length),
     Builtin("list", |value, args| args.none().and_then(|()| value.to_vec()).map(Value::list)),
     Builtin("lower", |value, args| string_method(value, "lower", args)),
-    Builtin("map", sequences::map),
+    Builtin("map", lazy::map),
     Builtin("max", |value, args| sequences::extreme(value, args, true)),
     Builtin("min", |value, args| sequences::extreme(value, args, false)),
     Builtin("pprint", pretty::pprint),
-    Builtin("reject", |value, args| sequences::select(value, args, false, false)),
-    Builtin("rejectattr", |value, args| sequences::select(value, args, true, false)),
+    Builtin("reject", |value, args| lazy::select(value, args, false, false)),
+    Builtin("rejectattr", |value, args| lazy::select(value, args, true, false)),
     Builtin("replace", text::replace),
-    Builtin("reverse", sequences::reverse),
+    Builtin("reverse", lazy::reverse),
     Builtin("round", numbers::round),
     Builtin("safe", |value, args| args.none().and_then(|()| print::str(value)).map(|text| Value::Markup(text.into()))),
-    Builtin("select", |value, args| sequences::select(value, args, false, true)),
-    Builtin("selectattr", |value, args| sequences::select(value, args, true, true)),
-    Builtin("slice", sequences::slice),
+    Builtin("select", |value, args| lazy::select(value, args, false, true)),
+    Builtin("selectattr", |value, args| lazy::select(value, args, true, true)),
+    Builtin("slice", lazy::slice),
     Builtin("sort", sequences::sort),
     Builtin("string", |value, args| args.none().and_then(|()| print::stringify(value))),
     Builtin("striptags", html::striptags),
@@ -63,9 +65,10 @@ static FILTERS: &[Builtin] = &[
     Builtin("tojson", json::tojson),
     Builtin("trim", |value, args| string_method(value, "strip", args)),
     Builtin("truncate", text::truncate),
-    Builtin("unique", sequences::unique),
+    Builtin("unique", lazy::unique),
     Builtin("upper", |value, args| string_method(value, "upper", args)),
     Builtin("urlencode", html::urlencode),
+    Builtin("urlize", links::urlize),
     Builtin("wordcount", text::wordcount),
     Builtin("wordwrap", wrap::wordwrap),
     Builtin("xmlattr", html::xmlattr),
@@ -74,7 +77,6 @@ static FILTERS: &[Builtin] = &[
 pub fn filter(name: &str) -> Result<&'static Builtin> {
     match name {
         "random" => Err(unsupported("the filter `random`").hint("a render must be repeatable; pass the choice in")),
-        "urlize" => Err(unsupported("the filter `urlize`").hint("pass the text in with its links made")),
         _ => find(FILTERS, name).ok_or_else(|| unknown("unknown_filter", "filter", name, FILTERS)),
     }
 }
@@ -110,16 +112,6 @@ fn default(value: &Value, args: &Args) -> Result<Value> {
 fn attr(value: &Value, args: &Args) -> Result<Value> {
     let found = access::attribute(value, args.one("name")?.text()?)?;
     Ok(found.unwrap_or_else(|| Value::Undefined("the attribute that `attr` reads".into())))
-}
-
-fn items(value: &Value, args: &Args) -> Result<Value> {
-    args.none()?;
-    Value::generator(|out| {
-        if !value.is_undefined() {
-            *out = collections::pairs(&*value.map()?)?;
-        }
-        Ok(())
-    })
 }
 
 fn format(value: &Value, args: &Args) -> Result<Value> {

@@ -71,7 +71,7 @@ fn iterable(value: &Value, args: &Args) -> Result<Value> {
     Ok(Value::Bool(match value {
         Value::Undefined(_) => return Err(value.is_not("defined")),
         Value::Object(object) => matches!(**object, Object::Loop(_)),
-        _ => is_sequence(value) || matches!(value, Value::Fixed(..) | Value::Generator(_)),
+        _ => is_sequence(value) || matches!(value, Value::View(..) | Value::Generator(_)),
     }))
 }
 

@@ -2,7 +2,7 @@
 
 use crate::model::Result;
 use crate::render::jinja::fail::unsupported;
-use crate::render::jinja::python::{Args, Key, Kind, Value, collections, compare, print, unicode};
+use crate::render::jinja::python::{Args, Key, Kind, Value, compare, print, unicode};
 use crate::render::jinja::work::Text;
 
 const WIDTH: usize = 80;
@@ -19,9 +19,9 @@ fn with_sorted_keys(value: &Value, depth: usize) -> Result<Value> {
     match value {
         Value::List(_) => all().map(Value::list),
         Value::Fixed(Kind::Tuple, _) => all().map(Value::tuple),
-        Value::Dict(dict) => {
+        Value::Dict(_) => {
             let pairs =
-                compare::sorted(&collections::pairs(&dict.read())?, false, |pair| pair.pair().map(|[key, _]| key));
+                compare::sorted(&value.entries()?.items()?, false, |pair| pair.pair().map(|[key, _]| key));
             let pairs = pairs.map_err(|_| unsupported("`pprint` of a dict with keys of several types"))?;
             let entry =
                 |pair: &Value| pair.pair().and_then(|[key, item]| Ok((Key(key), with_sorted_keys(&item, depth)?)));

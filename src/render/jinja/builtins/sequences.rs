@@ -1,18 +1,16 @@
 //! Filters on lists, dicts and whatever else can be looped over.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Builtin;
 use crate::model::Result;
 use crate::render::jinja::evaluate::undefined;
 use crate::render::jinja::fail::invalid;
 use crate::render::jinja::python::operators::Arithmetic;
-use crate::render::jinja::python::{Args, Key, Kind, Value, access, collections, compare, print, strings};
+use crate::render::jinja::python::{Args, Kind, Value, access, compare, print, strings};
 use crate::render::jinja::work;
 
 /// Reads an `attribute` argument such as `author.name` or `0` from each item.
-struct Getter {
+pub struct Getter {
     steps: Vec<Value>,
     default: Option<Value>,
     fold_case: bool,
@@ -20,7 +18,7 @@ struct Getter {
 }
 
 impl Getter {
-    fn new(attribute: Option<&Value>, args: &Args) -> Result<Self> {
+    pub fn new(attribute: Option<&Value>, args: &Args) -> Result<Self> {
         let step = |part: &str| {
             work::charge(work::ITEM + part.len())?;
             let index = part.parse().ok().filter(|_| part.starts_with(|c: char| c.is_ascii_digit()));
@@ -39,11 +37,11 @@ impl Getter {
         Ok(Self { steps, default: None, fold_case: false, missing })
     }
 
-    fn with_case(self, case_sensitive: bool) -> Self {
+    pub fn with_case(self, case_sensitive: bool) -> Self {
         Self { fold_case: !case_sensitive, ..self }
     }
 
-    fn with_default(self, default: Option<&Value>) -> Self {
+    pub fn with_default(self, default: Option<&Value>) -> Self {
         Self { default: default.cloned(), ..self }
     }
 
@@ -55,7 +53,7 @@ impl Getter {
         })
     }
 
-    fn get(&self, item: &Value) -> Result<Value> {
+    pub fn get(&self, item: &Value) -> Result<Value> {
         let value = self.exact(item)?;
         if self.fold_case && value.as_str().is_some() {
             return work::charge(work::ITEM).and_then(|()| strings::call(&value, "lower", &Args::default()));
@@ -74,13 +72,7 @@ fn or_undefined(found: Option<Value>, which: &str) -> Result<Value> {
 
 pub fn first(value: &Value, args: &Args) -> Result<Value> {
     args.none()?;
-    let found = match (value, value.as_sequence()) {
-        (_, Some(items)) => items.first().cloned(),
-        (Value::Generator(generator), _) => generator.next()?,
-        (Value::Str(text) | Value::Markup(text), _) => text.chars().next().map(Value::from),
-        _ => value.items()?.first().cloned(),
-    };
-    or_undefined(found, "first")
+    or_undefined(value.cursor()?.next().transpose()?, "first")
 }
 
 pub fn last(value: &Value, args: &Args) -> Result<Value> {
@@ -103,22 +95,6 @@ pub fn join(value: &Value, args: &Args) -> Result<Value> {
     strings::join(&print::str(&separator.or("".into()))?, &items, print::str).map(Value::from)
 }
 
-pub fn reverse(value: &Value, args: &Args) -> Result<Value> {
-    args.none()?;
-    if value.as_str().is_some() {
-        return access::slice(value, &[Value::None, Value::None, Value::Int(-1)]);
-    }
-    let mut items = value.to_vec()?;
-    items.reverse();
-    if matches!(value, Value::Generator(_)) {
-        return Ok(Value::list(items));
-    }
-    Value::generator(|out| {
-        *out = items;
-        Ok(())
-    })
-}
-
 pub fn sum(value: &Value, args: &Args) -> Result<Value> {
     let [attribute, start] = args.bind(["attribute", "start"])?;
     let start = start.or(Value::Int(0));
@@ -135,15 +111,14 @@ pub fn extreme(value: &Value, args: &Args, largest: bool) -> Result<Value> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
     let getter = Getter::new(attribute.value, args)?.with_case(case_sensitive.flag()?);
     let mut best: Option<(Value, Value)> = None;
-    value.each(|item| {
+    for item in value.items()?.iter() {
         let key = getter.get(item)?;
         let beats =
             |(best, _): &(Value, Value)| if largest { compare::less(best, &key) } else { compare::less(&key, best) };
         if best.as_ref().map_or(Ok(true), beats)? {
             best = Some((key, item.clone()));
         }
-        Ok(())
-    })?;
+    }
     or_undefined(best.map(|(_, item)| item), if largest { "largest" } else { "smallest" })
 }
 
@@ -168,7 +143,7 @@ pub fn dictsort(value: &Value, args: &Args) -> Result<Value> {
         return invalid("it sorts by `key` or by `value`");
     };
     let getter = Getter::new(Some(&place.into()), args)?.with_case(case_sensitive.flag()?);
-    compare::sorted(&collections::pairs(&*value.map()?)?, reverse.flag()?, |pair| getter.get(pair)).map(Value::list)
+    compare::sorted(&value.entries()?.items()?, reverse.flag()?, |pair| getter.get(pair)).map(Value::list)
 }
 
 pub fn groupby(value: &Value, args: &Args) -> Result<Value> {
@@ -189,105 +164,3 @@ pub fn groupby(value: &Value, args: &Args) -> Result<Value> {
     groups.into_iter().map(group).collect::<Result<_>>().map(Value::list)
 }
 
-pub fn unique(value: &Value, args: &Args) -> Result<Value> {
-    let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    Value::generator(|out| {
-        let (getter, mut seen) =
-            (Getter::new(attribute.value, args)?.with_case(case_sensitive.flag()?), HashSet::new());
-        value.each(|item| {
-            work::charge(work::ITEM)?;
-            if seen.insert(Key::new(&getter.get(item)?)?) {
-                out.push(item.clone());
-            }
-            Ok(())
-        })
-    })
-}
-
-/// The filter or test that an argument names. Literal names were checked before, and this one may be a value.
-fn named(name: &Value, find: fn(&str) -> Result<&'static Builtin>) -> Result<&'static Builtin> {
-    let name = name.text()?;
-    work::charge(name.len() + 4 * work::ITEM)?;
-    find(name).or_else(|_| {
-        work::charge(256 * work::ITEM)?;
-        invalid("an argument names a filter or test that does not exist")
-    })
-}
-
-pub fn map(value: &Value, args: &Args) -> Result<Value> {
-    Value::generator(|out| {
-        if !value.is_true()? {
-            return Ok(());
-        }
-        if let Some(name) = args.positional.first() {
-            let (filter, rest) = (named(name, super::filter)?, args.after(1));
-            return value.each(|item| (filter.1)(item, &rest).map(|result| out.push(result)));
-        }
-        let [attribute, default] = args.bind(["attribute", "default"])?;
-        let getter = Getter::new(Some(attribute.required()?), args)?.with_default(default.given());
-        value.each(|item| getter.get(item).map(|result| out.push(result)))
-    })
-}
-
-pub fn select(value: &Value, args: &Args, by_attribute: bool, wanted: bool) -> Result<Value> {
-    Value::generator(|out| {
-        if !value.is_true()? {
-            return Ok(());
-        }
-        let attribute = args.positional.first().filter(|_| by_attribute);
-        if by_attribute && attribute.is_none() {
-            return invalid("`selectattr` and `rejectattr` need the name of an attribute");
-        }
-        let (getter, place) = (Getter::new(attribute, args)?, usize::from(by_attribute));
-        let test = args.positional.get(place).map(|name| named(name, super::test)).transpose()?;
-        let rest = args.after(place + 1);
-        value.each(|item| {
-            work::charge(work::ITEM)?;
-            let subject = getter.get(item)?;
-            if test.map_or(Ok(subject.clone()), |test| (test.1)(&subject, &rest))?.is_true()? == wanted {
-                out.push(item.clone());
-            }
-            Ok(())
-        })
-    })
-}
-
-pub fn batch(value: &Value, args: &Args) -> Result<Value> {
-    let [size, fill] = args.bind(["linecount", "fill_with"])?;
-    let size = size.required()?.int()?;
-    Value::generator(|out| {
-        let mut row = Vec::new();
-        value.each(|item| {
-            if row.len() as i128 == size {
-                out.push(Value::list(std::mem::take(&mut row)));
-            }
-            row.push(item.clone());
-            Ok(())
-        })?;
-        if let Some(fill) = fill.given().filter(|_| !row.is_empty()) {
-            let size = usize::try_from(size).unwrap_or(0).max(row.len());
-            work::build(size.saturating_mul(size_of::<Value>()))?;
-            row.resize(size, fill.clone());
-        }
-        out.extend((!row.is_empty()).then(|| Value::list(row)));
-        Ok(())
-    })
-}
-
-pub fn slice(value: &Value, args: &Args) -> Result<Value> {
-    let [count, fill] = args.bind(["slices", "fill_with"])?;
-    let count = count.required()?;
-    Value::generator(|out| {
-        let items = value.items()?;
-        let Ok(count) = usize::try_from(count.int()?) else { return Ok(()) };
-        let Some(size) = items.len().checked_div(count) else { return invalid("`slice` cannot make zero slices") };
-        work::build(count.saturating_mul(work::ITEM))?;
-        let mut rest = items.iter().cloned();
-        for column in 0..count {
-            let longer = column < items.len() % count;
-            let members = rest.by_ref().take(size + usize::from(longer));
-            out.push(Value::list(members.chain(fill.given().filter(|_| !longer).cloned()).collect()));
-        }
-        Ok(())
-    })
-}

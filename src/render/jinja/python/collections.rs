@@ -1,16 +1,16 @@
 //! The methods of lists, tuples and dicts.
 
-use super::{Args, Key, Kind, Map, Shared, Undo, Value, access, compare};
+use super::{Args, Key, Map, Shared, Undo, Value, View, access, compare};
 use crate::model::Result;
 use crate::render::jinja::fail::{invalid, unsupported};
-use crate::render::jinja::work::{self, ITEM};
+use crate::render::jinja::work;
 
 pub fn methods(value: &Value) -> &'static [&'static str] {
     match value {
         Value::List(_) => {
             &["append", "clear", "copy", "count", "extend", "index", "insert", "pop", "remove", "reverse", "sort"]
         }
-        Value::Fixed(kind, _) if !kind.is_view() => &["count", "index"],
+        Value::Fixed(..) => &["count", "index"],
         Value::Dict(_) => {
             &["clear", "copy", "fromkeys", "get", "items", "keys", "pop", "popitem", "setdefault", "update", "values"]
         }
@@ -83,14 +83,11 @@ fn call_list(list: &Shared<Vec<Value>>, name: &str, args: &Args, undo: &mut Undo
 }
 
 fn call_dict(dict: &Shared<Map>, name: &str, args: &Args, undo: &mut Undo) -> Result<Value> {
-    let view = |kind, items: Vec<Value>| {
-        work::charge(items.len() * ITEM)?;
-        args.none().map(|()| Value::Fixed(kind, items.into()))
-    };
+    let view = |view| args.none().map(|()| Value::View(view, dict.clone()));
     match name {
-        "keys" => view(Kind::Keys, dict.read().keys().map(|key| key.0.clone()).collect()),
-        "values" => view(Kind::Values, dict.read().values().cloned().collect()),
-        "items" => view(Kind::Items, pairs(&dict.read())?),
+        "keys" => view(View::Keys),
+        "values" => view(View::Values),
+        "items" => view(View::Items),
         "copy" => args.none().map(|()| Value::Dict(Shared::new(dict.read()))),
         "clear" => args.none().map(|()| dict.change(undo, Map::clear)).map(|()| Value::None),
         "update" => {
@@ -120,11 +117,6 @@ fn call_dict(dict: &Shared<Map>, name: &str, args: &Args, undo: &mut Undo) -> Re
             }
         }
     }
-}
-
-pub fn pairs(map: &Map) -> Result<Vec<Value>> {
-    work::charge(map.len() * 2 * ITEM)?;
-    Ok(map.iter().map(|(key, value)| Value::tuple(vec![key.0.clone(), value.clone()])).collect())
 }
 
 /// Python's `dict(...)`.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Key, Kind, Value};
+use super::{Key, Value, View};
 use crate::model::Result;
 use crate::render::jinja::fail::{self, invalid, unsupported};
 use crate::render::jinja::work;
@@ -23,11 +23,8 @@ fn equal_at(left: &Value, right: &Value, depth: usize) -> Result<bool> {
             work::charge(left.len().min(right.len()) / 8).map(|()| left == right)
         }
         (Value::List(left), Value::List(right)) => all_equal(&left.read(), &right.read()),
-        (Value::Fixed(a, left), Value::Fixed(b, right)) => match (a, b) {
-            _ if a.is_view() && b.is_view() => Err(unsupported("comparing two views of dicts")),
-            _ if a == b || a.is_tuple() && b.is_tuple() => all_equal(left, right),
-            _ => Ok(false),
-        },
+        (Value::Fixed(a, left), Value::Fixed(b, right)) if a.is_tuple() == b.is_tuple() => all_equal(left, right),
+        (Value::View(..), Value::View(..)) => Err(unsupported("comparing two views of dicts")),
         (Value::Dict(left), Value::Dict(right)) => {
             let (left, right) = (left.read(), right.read());
             if left.len() != right.len() {
@@ -89,7 +86,7 @@ pub fn order(left: &Value, right: &Value) -> Result<Option<Ordering>> {
         }
         (Value::List(left), Value::List(right)) => sequences(&left.read(), &right.read()),
         (Value::Fixed(a, left), Value::Fixed(b, right)) if a.is_tuple() && b.is_tuple() => sequences(left, right),
-        (Value::Fixed(a, _), Value::Fixed(b, _)) if a.is_view() && b.is_view() => {
+        (Value::View(..), Value::View(..)) => {
             Err(unsupported("comparing two views of dicts"))
         }
         _ => numbers(left, right).map_or_else(
@@ -104,12 +101,7 @@ pub fn less(left: &Value, right: &Value) -> Result<bool> {
 }
 
 pub fn position(items: &[Value], wanted: &Value) -> Result<Option<usize>> {
-    for (at, item) in items.iter().enumerate() {
-        if equal(item, wanted)? {
-            return Ok(Some(at));
-        }
-    }
-    Ok(None)
+    items.iter().enumerate().find_map(|(at, item)| equal(item, wanted).map(|same| same.then_some(at)).transpose()).transpose()
 }
 
 pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
@@ -118,24 +110,16 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
             let part = wanted.text()?;
             work::charge(text.len() + part.len()).map(|()| text.contains(part))
         }
-        Value::Dict(dict) => Ok(dict.read().contains_key(&Key::new(wanted)?)),
         Value::List(list) => Ok(position(&list.read(), wanted)?.is_some()),
-        Value::Fixed(kind, items) => {
-            if *kind == Kind::Keys {
-                Key::new(wanted)?;
-            }
-            Ok(position(items, wanted)?.is_some())
-        }
-        Value::Generator(generator) => {
-            while let Some(item) = generator.next()? {
-                if equal(&item, wanted)? {
+        Value::Dict(dict) | Value::View(View::Keys, dict) => Ok(dict.read().contains_key(&Key::new(wanted)?)),
+        _ => {
+            for item in container.cursor()? {
+                if equal(&item?, wanted)? {
                     return Ok(true);
                 }
             }
             Ok(false)
         }
-        Value::Blank => Ok(false),
-        _ => Err(container.is_not("a string, list or dict after `in`")),
     }
 }
 

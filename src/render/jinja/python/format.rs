@@ -1,11 +1,10 @@
-//! `%` and `str.format`. The fields are found here; minijinja lays out each number or string.
+//! `%` and `str.format`: finding the fields and their arguments.
 
-use minijinja::formatting::{FormatStyle, format};
-
+use super::layout::{self, Layout};
 use super::{Map, Value, access, number, print};
 use crate::model::Result;
 use crate::render::jinja::fail::{invalid, unsupported};
-use crate::render::jinja::work::{self, Text};
+use crate::render::jinja::work::Text;
 
 fn template(value: &Value) -> Result<&str> {
     match value {
@@ -15,27 +14,14 @@ fn template(value: &Value) -> Result<&str> {
 }
 
 /// Takes the longest start of `rest` whose characters pass `test`.
-fn take<'a>(rest: &mut &'a str, test: impl Fn(char) -> bool) -> &'a str {
+pub fn take<'a>(rest: &mut &'a str, test: impl Fn(char) -> bool) -> &'a str {
     let taken;
     (taken, *rest) = rest.split_at(rest.find(|c| !test(c)).unwrap_or(rest.len()));
     taken
 }
 
-fn skip(rest: &mut &str, prefix: char) -> bool {
+pub fn skip(rest: &mut &str, prefix: char) -> bool {
     rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
-}
-
-fn lay_out(style: FormatStyle, field: &str, value: &Value) -> Result<String> {
-    for digits in field.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()) {
-        work::build(digits.parse().unwrap_or(usize::MAX))?;
-    }
-    let plain = match (value, value.as_int()) {
-        (Value::Float(number), _) => minijinja::Value::from(*number),
-        (_, Some(number)) => number.into(),
-        _ => value.as_str().ok_or_else(|| value.is_not("a string or number"))?.into(),
-    };
-    // Its message may quote the format, which may be a variable's value.
-    format(style, field, &[plain]).or_else(|_| invalid(format!("the format does not fit {}", value.type_name())))
 }
 
 /// `template % arguments`.
@@ -64,21 +50,26 @@ pub fn percent(template_value: &Value, arguments: &Value) -> Result<Value> {
             unused = [].iter();
         }
         let mut next = || unused.next().map_or_else(|| invalid("the format needs more arguments"), Ok);
-        let mut flags = take(&mut rest, |c| "-+ #0".contains(c)).to_owned();
+        let flags = take(&mut rest, |c| "-+ #0".contains(c));
         let mut size = |rest: &mut &str| match skip(rest, '*') {
             true => next()?.int(),
-            false => Ok(take(rest, |c| c.is_ascii_digit())
-                .bytes()
-                .fold(0, |size: i128, digit| size.saturating_mul(10).saturating_add((digit - b'0').into()))),
+            false => Ok(layout::size(rest)?.unwrap_or(0) as i128),
         };
         let width = size(&mut rest)?;
-        let precision = skip(&mut rest, '.').then(|| size(&mut rest)).transpose()?.map(|size| size.max(0));
-        flags.extend((width < 0).then_some('-'));
+        let precision = skip(&mut rest, '.').then(|| layout::checked(size(&mut rest)?.max(0) as u128)).transpose()?;
+        let left = width < 0 || flags.contains('-');
         rest = rest.strip_prefix(['h', 'l', 'L']).unwrap_or(rest);
-        let Some(kind) = rest.chars().next() else { return invalid("the format ends in the middle of a field") };
-        skip(&mut rest, kind);
-        let value = named.as_ref().map_or_else(next, Ok)?;
-        out.push(&percent_field(value, &flags, width.unsigned_abs(), precision, kind)?)?;
+        let layout = Layout {
+            align: left.then_some('<'),
+            sign: ['+', ' '].into_iter().find(|&sign| flags.contains(sign)),
+            alternate: flags.contains('#'),
+            zeros: flags.contains('0') && !left,
+            width: layout::checked(width.unsigned_abs())?,
+            precision,
+            kind: layout::one_of(&mut rest, "sracdiuoxXeEfFgG"),
+            ..Layout::default()
+        };
+        out.push(&percent_field(named.as_ref().map_or_else(next, Ok)?, &layout)?)?;
     }
     // Python takes whatever has items for a mapping, whose keys need not all be used.
     let has_items = matches!(arguments, Value::Dict(_) | Value::List(_) | Value::Fixed(super::Kind::Range, _));
@@ -88,25 +79,18 @@ pub fn percent(template_value: &Value, arguments: &Value) -> Result<Value> {
     Ok(out.0.into())
 }
 
-fn percent_field(value: &Value, flags: &str, width: u128, precision: Option<i128>, kind: char) -> Result<String> {
-    let value = match (kind, value) {
-        ('s' | 'r' | 'a', _) => convert(value, kind)?,
-        ('c', _) => character(value)?,
-        ('d' | 'i' | 'u', Value::Float(number)) => Value::Int(number::truncate(*number)?),
-        ('d' | 'i' | 'u' | 'o' | 'x' | 'X', _) => Value::Int(value.int()?),
-        ('e' | 'E' | 'f' | 'F' | 'g' | 'G', _) => {
-            Value::Float(value.as_float().ok_or_else(|| value.is_not("a number"))?)
-        }
-        _ => return invalid("the format has a field of an unknown type"),
+fn percent_field(value: &Value, layout: &Layout) -> Result<String> {
+    let text = |text: &Value, precision| {
+        Layout { align: layout.align.or(Some('>')), width: layout.width, precision, ..Layout::default() }.apply(text)
     };
-    let width = if width == 0 { String::new() } else { width.to_string() };
-    let precision = precision.filter(|_| kind != 'c').map(|digits| format!(".{digits}")).unwrap_or_default();
-    if value.as_str().is_some() {
-        let side = if flags.contains('-') { '<' } else { '>' };
-        return lay_out(FormatStyle::StrFormat, &format!("{{:{side}{width}{precision}}}"), &value);
+    match (layout.kind, value) {
+        (None, _) => invalid("the format has a field of an unknown type"),
+        (Some(kind @ ('s' | 'r' | 'a')), _) => text(&convert(value, kind)?, layout.precision),
+        (Some('c'), _) => text(&layout::character(value)?.into(), None),
+        (Some('d' | 'i' | 'u'), Value::Float(number)) => layout.integer(number::truncate(*number)?),
+        (Some('d' | 'i' | 'u' | 'o' | 'x' | 'X'), _) => layout.integer(value.int()?),
+        _ => layout.apply(value),
     }
-    let kind = if kind == 'u' { 'd' } else { kind };
-    lay_out(FormatStyle::Printf, &format!("%{flags}{width}{precision}{kind}"), &value)
 }
 
 fn convert(value: &Value, conversion: char) -> Result<Value> {
@@ -115,14 +99,6 @@ fn convert(value: &Value, conversion: char) -> Result<Value> {
         'r' => print::repr(value).map(Value::from),
         'a' => print::ascii(value).map(Value::from),
         _ => invalid("a conversion must be `!s`, `!r` or `!a`"),
-    }
-}
-
-fn character(value: &Value) -> Result<Value> {
-    match (value.as_str(), value.as_int().and_then(|code| char::from_u32(code.try_into().ok()?))) {
-        (Some(text), _) if text.chars().count() == 1 => Ok(value.clone()),
-        (_, Some(character)) => Ok(character.into()),
-        _ => Err(value.is_not("one character or its code")),
     }
 }
 
@@ -175,7 +151,7 @@ impl Fields<'_> {
         skip(&mut field, ':');
         match self.expand(field, depth + 1)? {
             layout if layout.is_empty() => Ok(print::str(&value)?.into_owned()),
-            layout => lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), &value),
+            layout => Layout::parse(&layout)?.apply(&value),
         }
     }
 

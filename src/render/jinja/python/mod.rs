@@ -5,6 +5,8 @@ pub mod args;
 pub mod collections;
 pub mod compare;
 pub mod format;
+mod iterate;
+mod layout;
 pub mod number;
 pub mod operators;
 pub mod print;
@@ -13,4 +15,5 @@ pub mod unicode;
 mod value;
 
 pub use args::Args;
+pub use iterate::{Cursor, View};
 pub use value::{Key, Kind, Map, Shared, Undo, Value};

@@ -59,9 +59,9 @@ fn write(out: &mut Text, value: &Value, depth: usize) -> Result<()> {
         Value::Fixed(Kind::Tuple | Kind::Group, items) => {
             sequence(out, "(", items, if items.len() == 1 { ",)" } else { ")" })
         }
-        Value::Fixed(Kind::Keys, items) => sequence(out, "dict_keys([", items, "])"),
-        Value::Fixed(Kind::Values, items) => sequence(out, "dict_values([", items, "])"),
-        Value::Fixed(Kind::Items, items) => sequence(out, "dict_items([", items, "])"),
+        Value::View(view, _) => {
+            sequence(out, ["dict_keys([", "dict_values([", "dict_items(["][*view as usize], &value.items()?, "])")
+        }
         Value::Dict(dict) => mapping(out, "{", &dict.read(), "}"),
         Value::Namespace(fields) => mapping(out, "<Namespace {", &fields.read(), "}>"),
         Value::Fixed(Kind::Range, _) | Value::Generator(_) => {

@@ -1,6 +1,6 @@
 //! The values that a template sees.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -8,10 +8,11 @@ use indexmap::{Equivalent, IndexMap};
 use parking_lot::Mutex;
 
 use super::compare;
+use super::iterate::{Generator, View};
 use crate::model::{Error, Result};
-use crate::render::jinja::fail::{self, invalid};
+use crate::render::jinja::fail;
 use crate::render::jinja::objects::Object;
-use crate::render::jinja::work::{self, ITEM, STEP};
+use crate::render::jinja::work::{self, STEP};
 
 /// How deep a walk follows values inside values. A value that holds itself ends here.
 const DEPTH: usize = 200;
@@ -32,6 +33,7 @@ pub enum Value {
     List(Shared<Vec<Value>>),
     Fixed(Kind, Arc<Vec<Value>>),
     Dict(Shared<Map>),
+    View(View, Shared<Map>),
     Namespace(Shared<Map>),
     Generator(Arc<Generator>),
     Object(Arc<Object>),
@@ -44,18 +46,11 @@ pub enum Kind {
     /// A pair from `groupby`.
     Group,
     Range,
-    Keys,
-    Values,
-    Items,
 }
 
 impl Kind {
     pub fn is_tuple(self) -> bool {
         matches!(self, Self::Tuple | Self::Group)
-    }
-
-    pub fn is_view(self) -> bool {
-        matches!(self, Self::Keys | Self::Values | Self::Items)
     }
 }
 
@@ -98,15 +93,6 @@ impl Drop for Undo {
     }
 }
 
-/// Items that can be read once. They are computed early, so an error waits until a reader gets that far.
-pub struct Generator(Mutex<VecDeque<Result<Value>>>);
-
-impl Generator {
-    pub fn next(&self) -> Result<Option<Value>> {
-        self.0.lock().pop_front().transpose()
-    }
-}
-
 impl Value {
     pub fn list(items: Vec<Value>) -> Self {
         Self::List(Shared::new(items))
@@ -118,15 +104,6 @@ impl Value {
 
     pub fn dict(map: Map) -> Self {
         Self::Dict(Shared::new(map))
-    }
-
-    pub fn generator(fill: impl FnOnce(&mut Vec<Value>) -> Result<()>) -> Result<Self> {
-        let mut items = Vec::new();
-        let failure = fill(&mut items).err();
-        work::charge(ITEM * (items.len() + 1))?;
-        Ok(Self::Generator(Arc::new(Generator(Mutex::new(
-            items.into_iter().map(Ok).chain(failure.map(Err)).collect(),
-        )))))
     }
 
     /// `text` as the same kind of string as this value.
@@ -160,7 +137,7 @@ impl Value {
     pub fn as_sequence(&self) -> Option<Arc<Vec<Value>>> {
         match self {
             Self::List(list) => Some(list.read()),
-            Self::Fixed(kind, items) if !kind.is_view() => Some(items.clone()),
+            Self::Fixed(_, items) => Some(items.clone()),
             _ => None,
         }
     }
@@ -209,7 +186,7 @@ impl Value {
             Self::List(_) => "a list",
             Self::Fixed(Kind::Tuple | Kind::Group, _) => "a tuple",
             Self::Fixed(Kind::Range, _) => "a range",
-            Self::Fixed(..) => "a view of a dict",
+            Self::View(..) => "a view of a dict",
             Self::Dict(_) => "a dict",
             Self::Namespace(_) => "a namespace",
             Self::Generator(_) => "a generator",
@@ -225,7 +202,7 @@ impl Value {
             Self::Int(number) => *number != 0,
             Self::Float(number) => *number != 0.0,
             Self::Str(text) | Self::Markup(text) => !text.is_empty(),
-            Self::List(_) | Self::Fixed(..) | Self::Dict(_) => self.length()? > 0,
+            Self::List(_) | Self::Fixed(..) | Self::Dict(_) | Self::View(..) => self.length()? > 0,
             Self::Namespace(_) | Self::Generator(_) | Self::Object(_) => true,
         })
     }
@@ -236,49 +213,10 @@ impl Value {
             Self::Str(text) | Self::Markup(text) => work::charge(text.len() / 4).map(|()| text.chars().count()),
             Self::List(list) => Ok(list.read().len()),
             Self::Fixed(_, items) => Ok(items.len()),
-            Self::Dict(dict) => Ok(dict.read().len()),
+            Self::Dict(dict) | Self::View(_, dict) => Ok(dict.read().len()),
             Self::Generator(_) => Err(self.is_not("a string, list or dict").hint("put `|list` before it")),
             _ => Err(self.is_not("a string, list or dict")),
         }
-    }
-
-    /// What a loop over this value gives. Pays for one look at each item.
-    pub fn items(&self) -> Result<Arc<Vec<Value>>> {
-        let items = match self {
-            Self::Blank => Arc::default(),
-            Self::List(list) => list.read(),
-            Self::Fixed(_, items) => items.clone(),
-            Self::Str(text) | Self::Markup(text) => {
-                work::charge(text.len() * ITEM)?;
-                Arc::new(text.chars().map(Self::from).collect())
-            }
-            Self::Dict(dict) => Arc::new(dict.read().keys().map(|key| key.0.clone()).collect()),
-            Self::Generator(generator) => {
-                Arc::new(std::iter::from_fn(|| generator.next().transpose()).collect::<Result<_>>()?)
-            }
-            _ => return Err(self.is_not("something to loop over")),
-        };
-        work::charge(items.len() * STEP)?;
-        Ok(items)
-    }
-
-    /// Visits the items in turn. A generator's error comes only after the items before it.
-    pub fn each(&self, mut visit: impl FnMut(&Value) -> Result<()>) -> Result<()> {
-        let Self::Generator(generator) = self else { return self.items()?.iter().try_for_each(visit) };
-        while let Some(item) = generator.next()? {
-            visit(&item)?;
-        }
-        Ok(())
-    }
-
-    pub fn to_vec(&self) -> Result<Vec<Value>> {
-        let items = self.items()?;
-        work::charge(items.len() * size_of::<Self>())?;
-        Ok(Arc::unwrap_or_clone(items))
-    }
-
-    pub fn pair(&self) -> Result<[Value; 2]> {
-        self.to_vec()?.try_into().or_else(|_| invalid("expected pairs of a key and a value"))
     }
 
     /// Pays for one step of a walk into nested values.
@@ -350,7 +288,7 @@ impl Key {
         match value {
             Value::Str(text) | Value::Markup(text) => work::charge(text.len()),
             Value::Blank | Value::None | Value::Bool(_) | Value::Int(_) | Value::Float(_) => Ok(()),
-            Value::Fixed(kind, items) if !kind.is_view() => items.iter().try_for_each(|item| Self::check(item, depth)),
+            Value::Fixed(_, items) => items.iter().try_for_each(|item| Self::check(item, depth)),
             _ => Err(value.is_not("a string, number or tuple as a key")),
         }
     }
