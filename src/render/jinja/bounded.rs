@@ -120,7 +120,7 @@ impl Blocks {
         {
             return Err("a recursive loop, or an assignment to anything but plain names".into());
         }
-        // A list, a tuple, a filter's result or a bound method may hold the value before it. So may `loop`.
+        // A list, a tuple, a generator, a view or a bound method may hold the value before it. So may `loop`.
         let wraps = |token: &&Token| match token {
             Token::Ident(name) => *name == "loop",
             other => matches!(other, Token::BracketOpen | Token::ParenOpen | Token::Comma | Token::Pipe | Token::Dot),

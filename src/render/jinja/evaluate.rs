@@ -151,7 +151,7 @@ impl Run<'_> {
 
 /// A value that says, when it is used, what was missing.
 pub fn undefined(description: &str) -> Result<Value> {
-    work::charge(4 * ITEM + 16 * description.len()).map(|()| Value::Undefined(description.into()))
+    work::charge(2 * ITEM + 4 * description.len()).map(|()| Value::Undefined(description.into()))
 }
 
 /// Names the filter, test or function that failed, unless the error comes from further in.

@@ -16,18 +16,18 @@ pub fn escape(value: &Value, args: &Args) -> Result<Value> {
 
 pub fn striptags(value: &Value, args: &Args) -> Result<Value> {
     args.none()?;
-    let text = without(&without(&print::str(value)?, "<!--", "-->"), "<", ">");
+    let text = without_tags(&print::str(value)?);
     let words: Vec<_> = text.split(unicode::is_space).filter(|word| !word.is_empty()).collect();
     Ok(htmlize::unescape(words.join(" ")).into_owned().into())
 }
 
-fn without(mut text: &str, open: &str, close: &str) -> String {
+fn without_tags(mut text: &str) -> String {
     let mut out = String::new();
-    while let Some(start) = text.find(open)
-        && let Some(length) = text[start..].find(close)
+    while let Some((before, tag)) = text.split_once('<')
+        && let Some((_, after)) = tag.strip_prefix("!--").map_or_else(|| tag.split_once('>'), |rest| rest.split_once("-->"))
     {
-        out += &text[..start];
-        text = &text[start + length + close.len()..];
+        out += before;
+        text = after;
     }
     out + text
 }

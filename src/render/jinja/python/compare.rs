@@ -110,6 +110,7 @@ pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
             let part = wanted.text()?;
             work::charge(text.len() + part.len()).map(|()| text.contains(part))
         }
+        Value::View(View::Items, _) if !matches!(wanted, Value::Fixed(..)) => Ok(false),
         Value::List(list) => Ok(position(&list.read(), wanted)?.is_some()),
         Value::Dict(dict) | Value::View(View::Keys, dict) => Ok(dict.read().contains_key(&Key::new(wanted)?)),
         _ => {
