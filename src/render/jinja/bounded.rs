@@ -3,11 +3,11 @@
 //! It reads only tokens, in one pass and without recursion, because the parser itself can overflow the stack.
 //! Why an admitted template is bounded:
 //!
-//! - Stack. Parsing, lowering, analysis and rendering recurse over open blocks and `elif`s (`BRANCHES`), brackets
-//!   (`NESTING`) and the operators of one tag (`TOKENS`). There are no macros or recursive loops. Walks over a value,
-//!   and its drop, recurse as deep as the value: the 64 levels of JSON, plus one for each wrapper. Only `set` and
-//!   `for` keep a value for a later tag, they may hold `KEPT_WRAPPERS` in all, and no turn of a loop sees the
-//!   names of the turn before.
+//! - Stack. Parsing, lowering, analysis and rendering recurse over open blocks (`BLOCKS`), `elif`s (`BRANCHES`),
+//!   brackets (`NESTING`) and the operators of one tag (`TOKENS`). There are no macros or recursive loops. Walks over
+//!   a value, and its drop, recurse as deep as the value: the 64 levels of JSON, plus one for each wrapper. Only
+//!   `set` and `for` keep a value for a later tag, they may hold `KEPT_WRAPPERS` in all, and no turn of a loop sees
+//!   the names of the turn before.
 //! - Parsing and analysis take time and memory in proportion to the text. Nothing is evaluated before the render.
 //! - Rendering. Each statement, node and turn of a loop pays into `work`, as does each listed filter, test, method
 //!   and operator for all that it reads and builds. Names are short, so a lookup costs a constant. The budget
@@ -24,6 +24,7 @@ use crate::model::json::line_at;
 
 const TOKENS: usize = 128;
 const NESTING: usize = 8;
+const BLOCKS: usize = 16;
 const BRANCHES: usize = 64;
 const KEPT_WRAPPERS: usize = 64;
 const NAME_BYTES: usize = 64;
@@ -99,8 +100,8 @@ impl Blocks {
             "set" => return Err("a `set` block".into()),
             _ => return Err(quoted("the statement", statement)),
         }
-        if self.open.iter().sum::<usize>() > BRANCHES {
-            return Err(format!("over {BRANCHES} nested blocks and `elif`s"));
+        if self.open.len() > BLOCKS || self.open.iter().sum::<usize>() > BRANCHES {
+            return Err(format!("over {BLOCKS} nested blocks, or {BRANCHES} branches"));
         }
         self.in_loop = *statement == "for" || self.in_loop && *statement != "endfor";
         if matches!(*statement, "for" | "set") {

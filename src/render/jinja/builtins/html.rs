@@ -24,7 +24,8 @@ pub fn striptags(value: &Value, args: &Args) -> Result<Value> {
 fn without_tags(mut text: &str) -> String {
     let mut out = String::new();
     while let Some((before, tag)) = text.split_once('<')
-        && let Some((_, after)) = tag.strip_prefix("!--").map_or_else(|| tag.split_once('>'), |rest| rest.split_once("-->"))
+        && let Some((_, after)) =
+            tag.strip_prefix("!--").map_or_else(|| tag.split_once('>'), |rest| rest.split_once("-->"))
     {
         out += before;
         text = after;

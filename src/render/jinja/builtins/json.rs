@@ -80,7 +80,9 @@ fn scalar(value: &Value) -> Result<String> {
         Value::Int(number) => Ok(number.to_string()),
         Value::Float(number) if number.is_finite() => print::float(*number),
         Value::Float(number) => Ok(number.to_string().replace("inf", "Infinity")),
-        Value::Generator(_) | Value::Fixed(..) | Value::View(..) => Err(value.is_not("a JSON value").hint("put `|list` before it")),
+        Value::Generator(_) | Value::Fixed(..) | Value::View(..) => {
+            Err(value.is_not("a JSON value").hint("put `|list` before it"))
+        }
         _ => Err(value.is_not("a JSON value")),
     }
 }

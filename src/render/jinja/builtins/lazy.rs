@@ -9,7 +9,11 @@ use crate::render::jinja::fail::invalid;
 use crate::render::jinja::python::{Args, Cursor, Key, Value, access};
 use crate::render::jinja::work;
 
-fn lazily(value: &Value, args: &Args, start: impl FnOnce(Value, Args) -> Result<Cursor> + Send + 'static) -> Result<Value> {
+fn lazily(
+    value: &Value,
+    args: &Args,
+    start: impl FnOnce(Value, Args) -> Result<Cursor> + Send + 'static,
+) -> Result<Value> {
     let (value, args) = (value.clone(), args.clone());
     Value::generator(move || start(value, args))
 }
@@ -25,7 +29,11 @@ fn filtered(value: &Value, mut keep: impl FnMut(&Value) -> Result<bool> + Send +
 
 pub fn items(value: &Value, args: &Args) -> Result<Value> {
     args.none()?;
-    lazily(value, args, |value, _| if value.is_undefined() { Ok(listed(Vec::new())) } else { value.entries()?.cursor() })
+    lazily(
+        value,
+        args,
+        |value, _| if value.is_undefined() { Ok(listed(Vec::new())) } else { value.entries()?.cursor() },
+    )
 }
 
 pub fn reverse(value: &Value, args: &Args) -> Result<Value> {
@@ -41,7 +49,8 @@ pub fn reverse(value: &Value, args: &Args) -> Result<Value> {
 pub fn unique(value: &Value, args: &Args) -> Result<Value> {
     lazily(value, args, |value, args| {
         let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-        let (getter, mut seen) = (Getter::new(attribute.value, &args)?.with_case(case_sensitive.flag()?), HashSet::new());
+        let (getter, mut seen) =
+            (Getter::new(attribute.value, &args)?.with_case(case_sensitive.flag()?), HashSet::new());
         filtered(&value, move |item| Ok(seen.insert(Key::new(&getter.get(item)?)?)))
     })
 }

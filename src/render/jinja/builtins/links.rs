@@ -31,7 +31,9 @@ pub fn urlize(value: &Value, args: &Args) -> Result<Value> {
             let length = word.chars().count();
             let (shown, cut) = (access::characters(word, 0, access::bound(limit, length)), length as i128 > limit);
             out += &format!("<a href=\"{scheme}{word}\"{attributes}>{shown}{}</a>", if cut { "..." } else { "" });
-        } else if is_email(address) && (address != word || !word.starts_with("www.") && !word.starts_with('@') && !word.contains(':')) {
+        } else if is_email(address)
+            && (address != word || !word.starts_with("www.") && !word.starts_with('@') && !word.contains(':'))
+        {
             out += &format!("<a href=\"mailto:{address}\">{address}</a>");
         } else {
             out += word;
@@ -68,7 +70,10 @@ fn made_of(text: &str, sizes: impl std::ops::RangeBounds<usize>, test: impl Fn(c
 fn is_url(word: &str) -> bool {
     let after_scheme = word.strip_prefix("https://").or(word.strip_prefix("http://"));
     let authority = after_scheme.unwrap_or(word).split(['/', '?', '#']).next().unwrap_or_default();
-    let host = authority.rsplit_once(':').filter(|(_, port)| made_of(port, 1..=5, is_decimal)).map_or(authority, |(host, _)| host);
+    let host = authority
+        .rsplit_once(':')
+        .filter(|(_, port)| made_of(port, 1..=5, is_decimal))
+        .map_or(authority, |(host, _)| host);
     let labels: Vec<_> = host.split('.').collect();
     let (last, others) = labels.split_last().unwrap_or((&"", &[]));
     let in_label = |c| is_word(c) || c == '%' || c == '-';
@@ -78,7 +83,8 @@ fn is_url(word: &str) -> bool {
     let well_known = ["com", "net", "int", "edu", "gov", "org", "info", "mil"].contains(last) && !others.is_empty();
     let numeric = labels.len() == 4 && labels.iter().all(|label| made_of(label, 1..=3, is_decimal))
         || host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).is_some_and(|groups| {
-            (2..=8).contains(&groups.matches(':').count()) && groups.split(':').all(|group| made_of(group, ..=4, |c| c.is_ascii_hexdigit()))
+            (2..=8).contains(&groups.matches(':').count())
+                && groups.split(':').all(|group| made_of(group, ..=4, |c| c.is_ascii_hexdigit()))
         });
     marked && top_level && others.iter().all(|label| made_of(label, 1.., in_label))
         || after_scheme.is_none() && well_known && others.iter().all(|label| made_of(label, 2..=63, in_label))
@@ -86,8 +92,13 @@ fn is_url(word: &str) -> bool {
 }
 
 fn is_email(word: &str) -> bool {
-    let Some((user, (host, last))) = word.rsplit_once('@').and_then(|(user, host)| Some((user, host.rsplit_once('.')?))) else {
+    let Some((user, (host, last))) =
+        word.rsplit_once('@').and_then(|(user, host)| Some((user, host.rsplit_once('.')?)))
+    else {
         return false;
     };
-    !user.is_empty() && host.starts_with(is_word) && host.chars().all(|c| is_word(c) || c == '.' || c == '-') && made_of(last, 1.., is_word)
+    !user.is_empty()
+        && host.starts_with(is_word)
+        && host.chars().all(|c| is_word(c) || c == '.' || c == '-')
+        && made_of(last, 1.., is_word)
 }

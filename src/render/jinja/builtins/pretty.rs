@@ -20,8 +20,7 @@ fn with_sorted_keys(value: &Value, depth: usize) -> Result<Value> {
         Value::List(_) => all().map(Value::list),
         Value::Fixed(Kind::Tuple, _) => all().map(Value::tuple),
         Value::Dict(_) => {
-            let pairs =
-                compare::sorted(&value.entries()?.items()?, false, |pair| pair.pair().map(|[key, _]| key));
+            let pairs = compare::sorted(&value.entries()?.items()?, false, |pair| pair.pair().map(|[key, _]| key));
             let pairs = pairs.map_err(|_| unsupported("`pprint` of a dict with keys of several types"))?;
             let entry =
                 |pair: &Value| pair.pair().and_then(|[key, item]| Ok((Key(key), with_sorted_keys(&item, depth)?)));

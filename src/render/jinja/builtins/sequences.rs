@@ -163,4 +163,3 @@ pub fn groupby(value: &Value, args: &Args) -> Result<Value> {
     };
     groups.into_iter().map(group).collect::<Result<_>>().map(Value::list)
 }
-

@@ -24,7 +24,7 @@ pub fn title(value: &Value, args: &Args) -> Result<Value> {
     work::scan(&text)?;
     let mut out = String::with_capacity(text.len());
     for word in text.split_inclusive(|c| unicode::is_space(c) || "-({[<".contains(c)) {
-        work::charge(work::STEP + 2 * word.len())?;
+        work::charge(2 * work::STEP + 2 * word.len())?;
         let mut rest = word.chars();
         out.extend(rest.next().into_iter().flat_map(char::to_uppercase));
         out += &rest.as_str().to_lowercase();
@@ -67,6 +67,6 @@ pub fn truncate(value: &Value, args: &Args) -> Result<Value> {
 
 pub fn wordcount(value: &Value, args: &Args) -> Result<Value> {
     let text = print::str(value)?;
-    args.none().and_then(|()| work::scan(&text))?;
+    args.none().and_then(|()| work::charge(text.len() * 8))?;
     Ok(text.split(|c| !unicode::is_word(c)).filter(|word| !word.is_empty()).count().into())
 }

@@ -26,7 +26,7 @@ pub fn item(value: &Value, key: &Value) -> Result<Option<Value>> {
         (Value::Dict(dict), _) => dict.read().get(&Key::new(key)?).cloned(),
         (Value::Str(text) | Value::Markup(text), Some(index)) => {
             let skip = usize::try_from(if index < 0 { -1 - index } else { index }).unwrap_or(usize::MAX);
-            work::charge(skip.min(text.len()))?;
+            work::charge(2 * skip.min(text.len()))?;
             let found = if index < 0 { text.chars().nth_back(skip) } else { text.chars().nth(skip) };
             found.map(|c| value.like(c.to_string()))
         }

@@ -86,9 +86,7 @@ pub fn order(left: &Value, right: &Value) -> Result<Option<Ordering>> {
         }
         (Value::List(left), Value::List(right)) => sequences(&left.read(), &right.read()),
         (Value::Fixed(a, left), Value::Fixed(b, right)) if a.is_tuple() && b.is_tuple() => sequences(left, right),
-        (Value::View(..), Value::View(..)) => {
-            Err(unsupported("comparing two views of dicts"))
-        }
+        (Value::View(..), Value::View(..)) => Err(unsupported("comparing two views of dicts")),
         _ => numbers(left, right).map_or_else(
             || invalid(format!("{} and {} cannot be put in order", left.type_name(), right.type_name())),
             Ok,
@@ -101,7 +99,11 @@ pub fn less(left: &Value, right: &Value) -> Result<bool> {
 }
 
 pub fn position(items: &[Value], wanted: &Value) -> Result<Option<usize>> {
-    items.iter().enumerate().find_map(|(at, item)| equal(item, wanted).map(|same| same.then_some(at)).transpose()).transpose()
+    items
+        .iter()
+        .enumerate()
+        .find_map(|(at, item)| equal(item, wanted).map(|same| same.then_some(at)).transpose())
+        .transpose()
 }
 
 pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {

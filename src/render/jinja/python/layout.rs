@@ -93,7 +93,8 @@ impl Layout {
     }
 
     fn float(&self, number: f64) -> Result<String> {
-        let (size, places) = (number.abs() * if self.kind == Some('%') { 100.0 } else { 1.0 }, self.precision.unwrap_or(6));
+        let (size, places) =
+            (number.abs() * if self.kind == Some('%') { 100.0 } else { 1.0 }, self.precision.unwrap_or(6));
         if places > 10_000 {
             return Err(unsupported("a precision of over 10,000 digits"));
         }
@@ -115,7 +116,8 @@ impl Layout {
                 let (mantissa, exponent) = scientific(places);
                 // With no type, a plain number must have room for a digit after its point.
                 let plain = (-4..places as isize + isize::from(kind.is_some())).contains(&exponent);
-                let mut digits = if plain { format!("{size:.*}", (places as isize - exponent) as usize) } else { mantissa };
+                let mut digits =
+                    if plain { format!("{size:.*}", (places as isize - exponent) as usize) } else { mantissa };
                 if !self.alternate && digits.contains('.') {
                     let trimmed = digits.trim_end_matches('0');
                     let bare = if plain && kind.is_none() { ".0" } else { "" };

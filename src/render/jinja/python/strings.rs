@@ -118,7 +118,7 @@ fn strip<'a>(text: &'a str, name: &str, args: &Args) -> Result<&'a str> {
     };
     let rest = if name == "rstrip" { text } else { text.trim_start_matches(goes) };
     let rest = if name == "lstrip" { rest } else { rest.trim_end_matches(goes) };
-    work::charge(text.len()).map(|()| rest)
+    work::charge(rest.len() + 4 * (text.len() - rest.len())).map(|()| rest)
 }
 
 fn pad(value: &Value, name: &str, args: &Args) -> Result<String> {
