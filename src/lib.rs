@@ -1,3 +1,4 @@
 pub mod formats;
 pub mod model;
 pub mod render;
+pub mod state;

@@ -61,9 +61,23 @@ impl Scope {
         }
     }
 
-    /// For a tool's scope: the scope of its agent, and the tool.
-    pub fn agent_and_tool(&self) -> Option<(Scope, &str)> {
-        self.rsplit_once("/tool:").map(|(agent, tool)| (Self(agent.into()), tool))
+    /// A prompt at this scope, for a message: `` `team/faq` at `project:shop` ``.
+    pub fn describe(&self, prompt: impl fmt::Display) -> String {
+        if self.is_base() { format!("`{prompt}`") } else { format!("`{prompt}` at `{self}`") }
+    }
+
+    /// The scopes to read with so that a layer at this one applies, as `Scopes::named` gives them.
+    pub fn chain(&self) -> Vec<Scope> {
+        if self.level() <= Level::Server {
+            return Vec::new();
+        }
+        let ends = self.match_indices('/').map(|(end, _)| end).chain([self.len()]);
+        ends.take(2).map(|end| Self(self[..end].into())).collect()
+    }
+
+    /// The tool that a tool's scope is about.
+    pub fn tool(&self) -> Option<&str> {
+        self.rsplit_once('/')?.1.strip_prefix("tool:")
     }
 }
 

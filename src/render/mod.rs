@@ -1,1 +1,26 @@
+//! From a reference to text, in two stages.
+//!
+//! `View::select` and `Plan::new` fix every label, layer and include at one revision. `Program::render` then
+//! fills the plan with one turn's values. Both are pure, and the daemon, its workers and the CLI share them.
+
+mod analysis;
+mod body;
+mod compose;
+mod fill;
 pub mod jinja;
+pub mod layers;
+pub mod lint;
+pub mod plain;
+mod plan;
+mod program;
+mod select;
+pub mod usage;
+mod values;
+pub mod workflow;
+
+pub use analysis::{Findings, Use, analyse, needs_worker};
+pub use compose::Composed;
+pub use fill::{Input, Output};
+pub use plan::{Part, Plan, PlannedMessage, Unit};
+pub use program::Program;
+pub use select::{Node, Pick, Selection, View, no_line, no_version};

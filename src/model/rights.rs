@@ -1,0 +1,180 @@
+//! Who may do what.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Actor, Error, Label, Level, Name, Patterns, Result, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Permission {
+    #[serde(rename = "prompt:read")]
+    Read,
+    #[serde(rename = "prompt:create")]
+    Create,
+    /// Also reads drafts.
+    #[serde(rename = "prompt:update")]
+    Update,
+    /// Changes what consumers run.
+    #[serde(rename = "prompt:promote")]
+    Promote,
+    #[serde(rename = "prompt:delete")]
+    Delete,
+    /// Stands in for `prompt:promote` when setting a label on `agents/<organisation>.<agent>`.
+    #[serde(rename = "agent:write")]
+    AgentWrite,
+    #[serde(rename = "project:read")]
+    ProjectRead,
+    #[serde(rename = "audit:read")]
+    AuditRead,
+    #[serde(rename = "metrics:read")]
+    MetricsRead,
+    /// Every other permission. With no limit on names, labels or scopes, it administers the registry.
+    #[serde(rename = "admin")]
+    Admin,
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub permissions: Vec<Permission>,
+    /// Prompt names; for `project:read`, project ids.
+    pub names: Patterns,
+    /// The labels that it may move; all if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Patterns>,
+    /// `base` and `server` if absent; for `admin`, all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scopes: Option<Patterns>,
+}
+
+impl Grant {
+    pub fn admin() -> Self {
+        Self { permissions: vec![Permission::Admin], names: Patterns::everything(), labels: None, scopes: None }
+    }
+
+    fn has(&self, permission: Permission) -> bool {
+        self.permissions.iter().any(|held| *held == permission || *held == Permission::Admin)
+    }
+
+    fn reaches(&self, scope: &Scope) -> bool {
+        match &self.scopes {
+            Some(scopes) => scopes.matches_scope(scope),
+            None => scope.is_base() || self.has(Permission::Admin) || scope.level() == Level::Server,
+        }
+    }
+
+    fn covers(&self, permission: Permission, name: &str, scope: &Scope) -> bool {
+        self.has(permission) && self.names.matches(name) && self.reaches(scope)
+    }
+}
+
+/// An actor with its rights.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Caller {
+    pub actor: Actor,
+    pub grants: Vec<Grant>,
+}
+
+impl Caller {
+    /// The daemon itself, and tools that work on a data folder offline.
+    pub fn system() -> Self {
+        Self { actor: Actor { subject: "system".into(), token: None }, grants: vec![Grant::admin()] }
+    }
+
+    /// A watched source: it may save any prompt and move one label.
+    pub fn source(name: &str, label: &Label) -> Self {
+        let grant = Grant {
+            permissions: vec![Permission::Read, Permission::Create, Permission::Update, Permission::Promote],
+            names: Patterns::everything(),
+            labels: Some(Patterns::new([&**label]).expect("a label is a valid pattern")),
+            scopes: Some(Patterns::everything()),
+        };
+        Self { actor: Actor { subject: format!("source:{name}").into(), token: None }, grants: vec![grant] }
+    }
+
+    /// Whether a token with this subject could pass for the daemon or one of its sources in the log.
+    pub fn is_reserved_subject(subject: &str) -> bool {
+        subject == "system" || subject.starts_with("source:")
+    }
+
+    pub fn may(&self, permission: Permission, name: &str, scope: &Scope) -> bool {
+        self.grants.iter().any(|grant| grant.covers(permission, name, scope))
+    }
+
+    pub fn may_in_some_scope(&self, permission: Permission, name: &str) -> bool {
+        self.grants.iter().any(|grant| grant.has(permission) && grant.names.matches(name))
+    }
+
+    /// For what belongs to no one name.
+    pub fn may_everywhere(&self, permission: Permission) -> bool {
+        self.grants.iter().any(|grant| grant.has(permission) && grant.names.is_everything())
+    }
+
+    /// Whether it may know that a prompt exists at a scope, and see its labels and events.
+    pub fn may_see(&self, name: &str, scope: &Scope) -> bool {
+        [Permission::Read, Permission::Update, Permission::AuditRead].iter().any(|held| self.may(*held, name, scope))
+    }
+
+    pub fn may_move(&self, permission: Permission, name: &Name, scope: &Scope, label: &Label) -> bool {
+        let moves = |grant: &Grant| grant.labels.as_ref().is_none_or(|labels| labels.matches(label));
+        self.grants.iter().any(|grant| grant.covers(permission, name, scope) && moves(grant))
+    }
+
+    /// An `admin` grant with any limit is not enough: it could make itself a token with none.
+    pub fn is_admin(&self) -> bool {
+        let unlimited = |limit: &Option<Patterns>| limit.as_ref().is_none_or(Patterns::is_everything);
+        self.grants.iter().any(|grant| {
+            grant.has(Permission::Admin)
+                && grant.names.is_everything()
+                && unlimited(&grant.labels)
+                && unlimited(&grant.scopes)
+        })
+    }
+
+    pub fn require(&self, permission: Permission, name: &str, scope: &Scope) -> Result<()> {
+        if self.may(permission, name, scope) { Ok(()) } else { Err(lacks(permission, name, scope, "")) }
+    }
+
+    pub fn require_promote(&self, name: &Name, scope: &Scope, label: &Label) -> Result<()> {
+        if self.may_move(Permission::Promote, name, scope, label) {
+            return Ok(());
+        }
+        Err(lacks(Permission::Promote, name, scope, &format!(" for the label `{label}`")))
+    }
+
+    /// Whether it may point `label` at a version. Removing a label always needs promote.
+    pub fn may_set_label(&self, name: &Name, scope: &Scope, label: &Label) -> bool {
+        self.may_move(Permission::Promote, name, scope, label)
+            || name.is_organisation_agent() && self.may_move(Permission::AgentWrite, name, scope, label)
+    }
+
+    pub fn require_everywhere(&self, permission: Permission) -> Result<()> {
+        if self.may_everywhere(permission) { Ok(()) } else { Err(lacks(permission, "**", &Scope::default(), "")) }
+    }
+
+    pub fn require_admin(&self) -> Result<()> {
+        if self.is_admin() { Ok(()) } else { Err(lacks(Permission::Admin, "**", &Scope::default(), "")) }
+    }
+
+    /// Reading for a project, agent or user needs each scope named, but an agent's brings its project along.
+    pub fn require_read(&self, name: &Name, scopes: &[Scope]) -> Result<()> {
+        if scopes.is_empty() {
+            return self.require(Permission::Read, name, &Scope::default());
+        }
+        let has_agent = scopes.iter().any(|scope| scope.level() == Level::Agent);
+        let mut needed = scopes.iter().filter(|scope| !(has_agent && scope.level() == Level::Project));
+        needed.try_for_each(|scope| self.require(Permission::Read, name, scope))
+    }
+}
+
+fn lacks(permission: Permission, name: &str, scope: &Scope, rest: &str) -> Error {
+    Error::forbidden(format!("this token lacks `{permission}` on {}{rest}", scope.describe(name)))
+}

@@ -1,0 +1,162 @@
+//! How each event changes the state. This checks nothing: `decide` did, and replay must agree with it forever.
+
+use std::sync::Arc;
+
+use super::{Attempt, Claim, Header, Line, Position, Prompt, State, Timeline, Token, Version};
+use crate::model::{
+    Actor, Blobs, Caller, Commit, Digest, Event, Facts, Label, Level, Manifest, Name, PromptId, Scope, ScopeId, Time,
+    decode,
+};
+
+impl State {
+    /// Applies a stored commit. `blobs` holds each event's `blob_to_apply`, unless it was erased.
+    pub fn apply_commit(&mut self, commit: &Commit, hash: Digest, blobs: &Blobs) {
+        (self.revision, self.time, self.head) = (commit.revision, commit.time(), hash);
+        for event in &commit.events {
+            self.apply(event, blobs);
+        }
+    }
+
+    /// Applies one event of the commit that `self.revision` and `self.time` already name.
+    pub fn apply(&mut self, event: &Event, blobs: &Blobs) {
+        let (revision, time) = (self.revision, self.time);
+        let blob = event.blob_to_apply().and_then(|digest| blobs.0.get(digest));
+        match event {
+            Event::PromptCreated { prompt, name } => self.create(*prompt, name),
+            Event::PromptRenamed { prompt, from, name } => {
+                self.hold(from, None);
+                self.hold(name, Some(*prompt));
+                self.change_header(*prompt, |header| header.name = name.clone());
+            }
+            Event::PromptArchived { prompt } => self.change_header(*prompt, |header| header.archived = true),
+            Event::PromptRestored { prompt } => self.change_header(*prompt, |header| header.archived = false),
+            Event::PromptDescribed { prompt, .. } => {
+                let details = blob.and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
+                self.change_header(*prompt, |header| header.details = details);
+            }
+            Event::DefaultChanged { prompt, label } => {
+                self.change_header(*prompt, |header| header.default_label = label.clone())
+            }
+            Event::ScopeCreated { scope: id, .. } => {
+                let scope: Option<Scope> =
+                    blob.and_then(|bytes| str::from_utf8(bytes).ok()?.split_once('\n')?.0.parse().ok());
+                self.scope_ids.extend(scope.clone().map(|scope| (scope, *id)));
+                self.scopes.push_back(scope);
+            }
+            Event::VersionSaved { prompt, scope, version, parent, content, facts } => {
+                self.add_version(*prompt, *scope, *version, *parent, content, facts);
+            }
+            Event::LabelMoved { prompt, scope, label, to, rollback, .. } => {
+                if let Some(line) = self.line_mut(*prompt, *scope) {
+                    move_label(line, label, Position { version: *to, rollback: *rollback }, revision);
+                }
+            }
+            Event::FileAccepted { file, digest } => {
+                let state = self.files.entry(file.clone()).or_default();
+                (state.accepted, state.refused) = (Some(Attempt { digest: *digest, revision, time }), None);
+            }
+            Event::FileRefused { file, digest, cause } => {
+                self.files.entry(file.clone()).or_default().refused =
+                    Some((Attempt { digest: *digest, revision, time }, *cause));
+            }
+            Event::FileForgotten { file } => drop(self.files.remove(file)),
+            Event::FileClaimed { file, prompt, scope, content, details } => {
+                if let Some(line) = self.line_mut(*prompt, *scope) {
+                    line.claims.retain(|claim| claim.file.label != file.label);
+                    line.claims.push(Claim { file: file.clone(), content: content.clone(), details: *details });
+                }
+            }
+            Event::TokenCreated { token: id, name, subject, secret, expires, .. } => {
+                let grants = blob.and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
+                let caller = Arc::new(Caller { actor: Actor { subject: subject.clone(), token: Some(*id) }, grants });
+                let token = Token {
+                    id: *id,
+                    name: name.clone(),
+                    caller,
+                    created: time,
+                    expires: expires.map(Time),
+                    revoked: false,
+                };
+                self.tokens.push_back(Arc::new(token));
+                self.secrets.insert(*secret, *id);
+            }
+            Event::TokenRevoked { token } => Arc::make_mut(&mut self.tokens[token.0 as usize]).revoked = true,
+            Event::DocumentSet { shelf, id, body } => {
+                self.documents
+                    .entry((*shelf, id.clone()))
+                    .or_insert_with(|| Timeline::new(revision, None))
+                    .set(revision, *body);
+            }
+        }
+    }
+
+    fn create(&mut self, id: PromptId, name: &Name) {
+        let header =
+            Header { name: name.clone(), default_label: Label::default(), archived: false, details: Arc::default() };
+        let header = Timeline::new(self.revision, header);
+        let (shared, users) = Default::default();
+        self.prompts.push_back(Arc::new(Prompt { id, header, base: Line::default(), shared, users }));
+        self.hold(name, Some(id));
+    }
+
+    fn hold(&mut self, name: &Name, prompt: Option<PromptId>) {
+        let revision = self.revision;
+        self.holders.entry(name.clone()).or_insert_with(|| Timeline::new(revision, None)).set(revision, prompt);
+        self.names.insert(name.clone());
+    }
+
+    fn change_header(&mut self, id: PromptId, change: impl FnOnce(&mut Header)) {
+        let prompt = Arc::make_mut(&mut self.prompts[id.0 as usize]);
+        let mut header = prompt.header.now().clone();
+        change(&mut header);
+        prompt.header.set(self.revision, header);
+    }
+
+    /// `None` if the scope was erased.
+    fn line_mut(&mut self, prompt: PromptId, scope: ScopeId) -> Option<&mut Line> {
+        let scope = self.scopes[scope.0 as usize].as_ref()?;
+        Some(Arc::make_mut(&mut self.prompts[prompt.0 as usize]).line_mut(scope))
+    }
+
+    fn add_version(
+        &mut self,
+        prompt: PromptId,
+        scope: ScopeId,
+        number: u32,
+        parent: Option<u32>,
+        content: &Manifest,
+        facts: &Facts,
+    ) {
+        let revision = self.revision;
+        let Some(line) = self.line_mut(prompt, scope) else { return };
+        // Most edits change only prose, so versions share their facts.
+        let same = line.versions.back().map(|last| &last.facts).filter(|last| ***last == *facts);
+        let shared = same.cloned().unwrap_or_else(|| Arc::new(facts.clone()));
+        let version = Version {
+            number,
+            revision,
+            parent,
+            content: content.clone(),
+            id: content.id(),
+            facts: shared,
+            released: None,
+        };
+        line.versions.push_back(Arc::new(version));
+
+        let scope = line.scope.clone();
+        for link in facts.links().filter(|_| scope.level() != Level::User) {
+            self.linked_from.entry(link.name.clone()).or_default().insert((prompt, scope.clone()));
+        }
+    }
+}
+
+fn move_label(line: &mut Line, label: &Label, position: Position, revision: u64) {
+    if let Some(draft) = position.version.filter(|number| line.version(*number).is_some_and(|it| it.released.is_none()))
+    {
+        Arc::make_mut(&mut line.versions[draft as usize - 1]).released = Some(revision);
+    }
+    match line.labels.binary_search_by(|(held, _)| held.cmp(label)) {
+        Ok(index) => line.labels[index].1.set(revision, position),
+        Err(index) => line.labels.insert(index, (label.clone(), Timeline::new(revision, position))),
+    }
+}
