@@ -1,1 +1,4 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    promptd::sandbox::run_if_worker();
+    promptd::cli::main()
+}

@@ -192,6 +192,23 @@ impl Content {
         if self.state.is_some() || !self.questions.is_empty() { Kind::Decision } else { Kind::Generative }
     }
 
+    /// The kind, unless the content could be of either.
+    pub fn evident_kind(&self) -> Option<Kind> {
+        (self.kind() == Kind::Decision || self.has_generative_fields()).then(|| self.kind())
+    }
+
+    pub(super) fn has_generative_fields(&self) -> bool {
+        !(self.system.is_empty() && self.messages.is_empty() && self.tools.is_empty() && self.params.is_empty())
+            || self.body.is_some()
+    }
+
+    /// Whether `name` is a declared variable, a fixed value or a setting.
+    pub fn knows(&self, name: &str) -> bool {
+        self.variables.as_ref().is_some_and(|declared| declared.contains_key(name))
+            || self.values.contains_key(name)
+            || self.settings.contains_key(name)
+    }
+
     /// The sections that have a name of their own: all but messages written as one string.
     pub fn sections(&self) -> impl Iterator<Item = &Section> {
         let listed = self.messages.iter().filter(|message| message.content.as_bare().is_none());

@@ -274,6 +274,11 @@ impl Warning {
     pub fn new(code: &str, message: impl fmt::Display, place: Place) -> Self {
         Self { code: code.into(), message: message.to_string(), place }
     }
+
+    pub fn in_prompt(mut self, prompt: impl fmt::Display) -> Self {
+        self.place.prompt.get_or_insert_with(|| prompt.to_string());
+        self
+    }
 }
 
 impl fmt::Display for Warning {

@@ -160,6 +160,15 @@ impl Caller {
         if self.may_everywhere(permission) { Ok(()) } else { Err(lacks(permission, "**", &Scope::default(), "")) }
     }
 
+    /// On the base of every prompt, for every label.
+    pub fn require_unlimited(&self, permission: Permission) -> Result<()> {
+        let base = Scope::default();
+        let unlimited =
+            |grant: &Grant| grant.names.is_everything() && grant.labels.as_ref().is_none_or(Patterns::is_everything);
+        let held = self.grants.iter().any(|grant| grant.has(permission) && grant.reaches(&base) && unlimited(grant));
+        if held { Ok(()) } else { Err(lacks(permission, "**", &base, " for every label")) }
+    }
+
     pub fn require_admin(&self) -> Result<()> {
         if self.is_admin() { Ok(()) } else { Err(lacks(Permission::Admin, "**", &Scope::default(), "")) }
     }

@@ -59,8 +59,7 @@ impl Content {
         if self.body.is_some() && has_text {
             return Err(invalid("`body` stands in place of `system` and `messages`: use one or the other"));
         }
-        let generative = has_text || self.body.is_some() || !self.tools.is_empty() || !self.params.is_empty();
-        if self.kind() == Kind::Decision && generative {
+        if self.kind() == Kind::Decision && self.has_generative_fields() {
             return Err(invalid(
                 "a decision has `state` and `questions`, and no `system`, `messages`, `body`, `tools` or `params`",
             ));

@@ -68,7 +68,6 @@ impl ToolOverride {
 }
 
 /// The levels that may override each part of a base.
-#[derive(PartialEq)]
 pub struct Openings(HashMap<Target, Vec<Level>>);
 
 impl Openings {
@@ -100,6 +99,11 @@ impl Openings {
 
     pub fn allows(&self, target: &Target, level: Level) -> bool {
         self.0.get(target).is_some_and(|levels| levels.contains(&level))
+    }
+
+    /// Whether `other` allows all that this does.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.iter().all(|(target, levels)| levels.iter().all(|level| other.allows(target, *level)))
     }
 
     pub fn check(&self, target: &Target, level: Level) -> Result<()> {

@@ -13,6 +13,7 @@ pub mod lint;
 pub mod plain;
 mod plan;
 mod program;
+pub mod request;
 mod select;
 pub mod usage;
 mod values;

@@ -73,7 +73,7 @@ impl Plan {
         let (tools, tool_names) = composed.tools().map_err(|error| error.in_prompt(root.own().name))?;
         let content = composed.content;
         Ok(Self {
-            kind: content.kind(),
+            kind: root.own().version.facts.kind,
             units,
             model: content.model,
             params: content.params,

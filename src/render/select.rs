@@ -39,7 +39,7 @@ pub struct Node<'a> {
     /// Each reference that it includes, with the index of that node.
     pub includes: Vec<(&'a Reference, usize)>,
     /// The longest chain of links below it.
-    height: usize,
+    pub height: usize,
 }
 
 impl<'a> Node<'a> {

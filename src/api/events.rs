@@ -1,0 +1,160 @@
+//! The log as users read it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::name::{quoted, written_as_text};
+use crate::model::{Error, Label, Name, Result, Scope, Time, TokenId};
+
+/// A place in the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    pub history: Option<String>,
+    pub revision: u64,
+}
+written_as_text!(Cursor, "`HISTORY:REVISION`, or a revision alone. One from another history is refused with 409.");
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.history {
+            Some(history) => write!(f, "{history}:{}", self.revision),
+            None => write!(f, "{}", self.revision),
+        }
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (history, revision) =
+            text.rsplit_once(':').map_or((None, text), |(history, revision)| (Some(history.into()), revision));
+        let invalid =
+            |_| Error::refused("invalid_cursor", format!("{} is not a revision or HISTORY:REVISION", quoted(text)));
+        Ok(Self { history, revision: revision.parse().map_err(invalid)? })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListEvents {
+    /// Start past this place; the `next` of the page before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Cursor>,
+    /// Events of this prompt, also from before a rename.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<Name>,
+    /// A subject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    /// A type such as `label.moved`, or a family such as `label`.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// Newest commit first.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub reverse: bool,
+    /// A page never splits a commit, so it can hold more than this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Events {
+    pub events: Vec<EventView>,
+    /// Null at the end of the log. A filtered page can be empty and still have a next.
+    pub next: Option<Cursor>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Watch {
+    /// Start past this place; at the newest commit if absent. `Last-Event-ID` wins over it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Cursor>,
+}
+
+/// The data of one server-sent event: the events of a commit that the token may see.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CommitView {
+    pub history: String,
+    pub revision: u64,
+    pub events: Vec<EventView>,
+}
+
+/// An event with who made it, when and why.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EventView {
+    #[serde(flatten)]
+    pub notice: Notice,
+    pub time: Time,
+    /// The subject that acted. Null in `include.changed`, which says nothing of the change itself.
+    pub actor: Option<String>,
+    /// The token that it used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor_token: Option<TokenId>,
+    pub reason: Option<String>,
+    /// The git commit that was pushed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Why a file was refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// The token or document that the event is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The subject of that token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+}
+
+impl EventView {
+    pub fn new(notice: Notice, time: Time) -> Self {
+        let (actor, actor_token, reason, git, source, file, cause, id, subject) = Default::default();
+        Self { notice, time, actor, actor_token, reason, git, source, file, cause, id, subject }
+    }
+}
+
+/// What changed, with no text and no reason.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Notice {
+    pub history: String,
+    pub revision: u64,
+    /// Its place in the commit, from 0.
+    pub index: usize,
+    /// How many events the commit has, those that a reader is not shown included.
+    pub count: usize,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The prompt, by the name that it had then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+    /// Only a label move has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Label>,
+    /// The version saved, or the one that a label moved to: null if it was removed.
+    #[serde(default, deserialize_with = "crate::model::present", skip_serializing_if = "Option::is_none")]
+    pub version: Option<Option<u32>>,
+    /// The version that a label moved from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<u32>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub rollback: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u32>,
+    /// With a change to what is served: the prompts that include or extend this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affects: Option<Vec<Name>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_name: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_label: Option<Label>,
+}

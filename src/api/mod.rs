@@ -1,0 +1,37 @@
+//! The requests and answers of the public API, shared by every edge and every client. The OpenAPI file is
+//! made from these types, so their doc comments are written for users.
+
+pub mod edits;
+mod events;
+pub mod nats;
+mod projects;
+mod prompts;
+mod render;
+pub mod sources;
+mod status;
+mod tokens;
+mod writes;
+
+pub use events::*;
+pub use projects::*;
+pub use prompts::*;
+pub use render::*;
+pub use status::*;
+pub use tokens::*;
+pub use writes::*;
+
+use crate::model::limits;
+
+/// The items that a page holds for the `limit` that was asked for.
+pub fn page_size(limit: Option<usize>) -> usize {
+    limit.unwrap_or(limits::PAGE).clamp(1, limits::PAGE)
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// For a route that takes no query.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}

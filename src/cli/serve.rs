@@ -1,0 +1,144 @@
+//! `promptd serve`: puts the parts together, and takes them down in order.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use super::DEFAULT_DATA;
+use crate::log::Folder;
+use crate::model::{Error, Label, Result};
+use crate::registry::Registry;
+use crate::state::NOW;
+use crate::{http, nats, sandbox, watch};
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
+/// For the last events to reach NATS. What does not is sent after the next start.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The folder that holds the log
+    #[arg(long, env = "PROMPTD_DATA", default_value = DEFAULT_DATA, value_name = "DIR")]
+    data: PathBuf,
+    /// The address for HTTP; port 0 takes any free one
+    #[arg(long, env = "PROMPTD_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS")]
+    listen: String,
+    /// How to write logs to standard error [default: text on a terminal, else json]
+    #[arg(long, env = "PROMPTD_LOG_FORMAT")]
+    log_format: Option<LogFormat>,
+    /// Which logs to write: a level, or a filter such as `info,promptd::nats=debug`
+    #[arg(long, env = "PROMPTD_LOG", default_value = "info", value_name = "FILTER")]
+    log: String,
+    #[command(flatten, next_help_heading = "Watched files")]
+    watch: watch::Settings,
+    #[command(flatten, next_help_heading = "NATS")]
+    nats: nats::Settings,
+    #[command(flatten, next_help_heading = "Template workers")]
+    workers: sandbox::Settings,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        self.start_logging()?;
+        let stop = stop_on_signal();
+        let folder = Folder::lock(&self.data)?;
+        let cannot_listen =
+            |error| Error::unavailable("cannot_listen", format!("cannot listen on {}: {error}", self.listen));
+        let listener = TcpListener::bind(&self.listen).await.map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+
+        let registry = Arc::new(Registry::open(folder, &self.workers)?);
+        let given_token = std::env::var("PROMPTD_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
+        registry.ensure_admin_token(given_token.as_deref().map(str::trim)).await?;
+        let stop_nats = CancellationToken::new();
+        let nats = nats::start(&registry, &self.nats, &stop_nats).await?;
+        watch::start(&registry, &self.watch, &stop).await?;
+
+        tracing::info!(%address, history = registry.history(), revision = registry.state().revision, "ready");
+        if !address.ip().is_loopback() {
+            tracing::warn!("listening beyond loopback without TLS: tokens and prompts cross the network in the clear");
+        }
+        self.greet(&registry, address, given_token.is_some());
+        http::serve(listener, registry, stop).await;
+
+        stop_nats.cancel();
+        if let Some(nats) = nats {
+            let _ = tokio::time::timeout(FLUSH_TIMEOUT, nats).await;
+        }
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn start_logging(&self) -> Result<()> {
+        let filter = EnvFilter::try_new(&self.log)
+            .map_err(|error| Error::malformed("invalid_setting", format!("--log: {error}")))?;
+        let is_terminal = std::io::stderr().is_terminal();
+        // Reporting a log line that could not be written would panic on the same full disk or closed pipe.
+        let logs =
+            tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+        match self.log_format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
+            LogFormat::Text => logs.with_ansi(is_terminal).init(),
+            LogFormat::Json => logs.json().flatten_event(true).init(),
+        }
+        Ok(())
+    }
+
+    /// What to try next. It names the token's file, and never the token.
+    fn greet(&self, registry: &Registry, address: SocketAddr, token_was_given: bool) {
+        let quote = |text: &str| match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+            true => text.to_owned(),
+            false => format!("'{}'", text.replace('\'', r"'\''")),
+        };
+        let token_file = quote(&self.data.join(Folder::ADMIN_TOKEN).to_string_lossy());
+        let token = if token_was_given { "$PROMPTD_ADMIN_TOKEN".into() } else { format!("$(cat {token_file})") };
+        let program = quote(&std::env::args().next().unwrap_or("promptd".into()));
+        let state = registry.state();
+        let served = state
+            .prompts_from("", NOW)
+            .find(|(it, header)| !header.archived && it.base.labelled(&Label::default(), NOW).is_some());
+
+        let mut lines = vec![format!("promptd is ready at http://{address}. In another terminal, try:\n")];
+        if token_was_given || self.data.as_os_str() != DEFAULT_DATA || address.to_string() != DEFAULT_LISTEN {
+            lines.push(format!("  export PROMPTD_URL=http://{address} PROMPTD_TOKEN={token}"));
+        }
+        let commands = match served.map(|(_, header)| quote(&header.name)) {
+            Some(name) => ["list".into(), format!("show {name}"), "log".into(), "watch".into()],
+            None => [
+                "save demo/hello hello.md --label stable".into(),
+                "render demo/hello".into(),
+                "log".into(),
+                "watch".into(),
+            ],
+        };
+        lines.extend(commands.map(|command: String| format!("  {program} {command}")));
+        // Nobody may be reading, and that is no reason to stop.
+        let _ = std::io::Write::write_all(&mut std::io::stdout(), format!("{}\n\n", lines.join("\n")).as_bytes());
+    }
+}
+
+fn stop_on_signal() -> CancellationToken {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signal, stop) = (signal(kind).expect("these signals can be handled"), stop.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
+    }
+    // Past a file size limit, a write should fail as on a full disk instead of ending the process.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ)));
+    stop
+}

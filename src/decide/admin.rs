@@ -1,0 +1,80 @@
+//! Tokens and documents.
+
+use serde_json::Value;
+
+use super::Step;
+use crate::model::name::check_title;
+use crate::model::{Caller, Digest, Error, Event, Grant, Permission, Result, Shelf, Time, TokenId, encode, limits};
+use crate::state::NOW;
+
+impl Step<'_> {
+    pub(super) fn create_token(
+        &mut self,
+        name: &str,
+        subject: &str,
+        secret: Digest,
+        expires: Option<Time>,
+        grants: &[Grant],
+    ) -> Result<()> {
+        self.caller.require_admin()?;
+        check_title("token name", name)?;
+        check_title("subject", subject)?;
+        let invalid = |field, message: &str| Err(Error::refused("invalid_token", message).in_field(field));
+        if Caller::is_reserved_subject(subject) {
+            return invalid("subject", "`system` and subjects that start with `source:` are the daemon's own");
+        }
+        if expires.is_some_and(|end| end <= self.before.now) {
+            return invalid("expires", "that time has passed");
+        }
+        if grants.is_empty() || grants.iter().any(|grant| grant.permissions.is_empty() || grant.names.is_empty()) {
+            return invalid("grants", "a token needs a grant, and each grant a permission and a name pattern");
+        }
+        if self.state.token_by_secret(&secret).is_some() {
+            return Err(Error::conflict("token_exists", "that secret has been used for another token"));
+        }
+        let grants = encode(&grants);
+        limits::check_size("the list of grants", grants.len(), limits::DOCUMENT_BYTES)?;
+        let (token, grants) = (TokenId(self.state.tokens.len() as u32), self.blobs.put(grants));
+        let expires = expires.map(|end| end.0);
+        self.emit(Event::TokenCreated { token, name: name.into(), subject: subject.into(), secret, expires, grants });
+        self.outcome.token = Some(token);
+        Ok(())
+    }
+
+    pub(super) fn revoke_token(&mut self, id: TokenId) -> Result<()> {
+        // Whoever finds a token leaked can revoke it with that token.
+        if self.caller.actor.token != Some(id) {
+            self.caller.require_admin()?;
+        }
+        let token = self
+            .state
+            .token(id)
+            .ok_or_else(|| Error::not_found("token_not_found", format!("there is no token {}", id.0)))?;
+        if !token.revoked {
+            self.emit(Event::TokenRevoked { token: id });
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_document(&mut self, shelf: Shelf, id: &str, body: Option<&Value>) -> Result<()> {
+        match shelf {
+            // Any prompt may look a project up, so changing one is a promotion of them all.
+            Shelf::Project => {
+                self.caller.require_unlimited(Permission::Promote)?;
+                if body.is_some_and(|body| !body.is_object()) {
+                    return Err(Error::refused("invalid_project", "a project is a JSON object"));
+                }
+            }
+        }
+        check_title(&shelf.to_string(), id)?;
+        let bytes = body.map(encode);
+        limits::check_size(&format!("the {shelf}"), bytes.as_ref().map_or(0, Vec::len), limits::DOCUMENT_BYTES)?;
+        let (old, new) = (self.state.document(shelf, id, NOW).copied(), bytes.map(|bytes| self.blobs.put(bytes)));
+        match (old, new) {
+            (None, None) => return Err(Error::not_found("document_not_found", format!("there is no {shelf} `{id}`"))),
+            _ if old == new => {}
+            _ => self.emit(Event::DocumentSet { shelf, id: id.into(), body: new }),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! What can be asked of the registry, and what comes of it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::MovedLabel;
+use crate::model::{
+    Content, Details, Digest, Grant, Kind, Label, Name, Packed, Result, Scope, Shelf, SourceFile, Time, TokenId,
+    Warning,
+};
+use crate::render::Findings;
+
+/// Content that has passed every check that needs no state.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    pub content: Arc<Content>,
+    pub packed: Packed,
+    pub findings: Findings,
+}
+
+impl Checked {
+    /// The checks that come before any template is parsed.
+    pub fn pack(content: &Content) -> Result<Packed> {
+        let packed = Packed::new(content)?;
+        content.validate().map(|()| packed)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Save {
+    pub name: Name,
+    pub scope: Scope,
+    /// Follows from the content if absent.
+    pub kind: Option<Kind>,
+    pub checked: Checked,
+    /// Moved to the version, whether or not it is new.
+    pub labels: Vec<Label>,
+    /// The version that the edit started from; the newest if absent.
+    pub parent: Option<u32>,
+    /// The newest version that the author knew of; 0 for none.
+    pub expect_latest: Option<u32>,
+}
+
+impl Save {
+    pub fn new(name: Name, scope: Scope, checked: Checked) -> Self {
+        Self { name, scope, kind: None, checked, labels: Vec::new(), parent: None, expect_latest: None }
+    }
+}
+
+/// One label of one prompt at one scope.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pointer {
+    pub name: Name,
+    pub scope: Scope,
+    pub label: Label,
+}
+
+/// A write is a list of these, decided in order and committed together or not at all.
+#[derive(Clone, Debug)]
+pub enum Command {
+    Save(Box<Save>),
+    /// No version removes the label.
+    Move {
+        pointer: Pointer,
+        version: Option<u32>,
+    },
+    /// A conflict unless the label is at this version, or, with none, is not set.
+    Expect {
+        pointer: Pointer,
+        version: Option<u32>,
+    },
+    Rollback(Pointer),
+    Rename {
+        name: Name,
+        to: Name,
+    },
+    Archive(Name),
+    Restore(Name),
+    Describe {
+        name: Name,
+        description: Option<String>,
+        tags: Option<Vec<String>>,
+    },
+    SetDefaultLabel {
+        name: Name,
+        label: Label,
+    },
+    /// Records a file as loaded. Does nothing if it already is, with this digest.
+    AcceptFile {
+        file: SourceFile,
+        digest: Digest,
+    },
+    /// Records a refusal. Does nothing if it is already recorded, with this digest and cause.
+    RefuseFile {
+        file: SourceFile,
+        digest: Digest,
+        cause: String,
+    },
+    ForgetFile(SourceFile),
+    /// Records what a file says about an existing prompt, as the base of later merges.
+    Claim {
+        file: SourceFile,
+        name: Name,
+        scope: Scope,
+        content: Packed,
+        details: Option<Details>,
+    },
+    CreateToken {
+        name: String,
+        subject: String,
+        secret: Digest,
+        expires: Option<Time>,
+        grants: Vec<Grant>,
+    },
+    RevokeToken(TokenId),
+    /// No body removes the document.
+    SetDocument {
+        shelf: Shelf,
+        id: String,
+        body: Option<Value>,
+    },
+}
+
+impl From<Save> for Command {
+    fn from(save: Save) -> Self {
+        Self::Save(Box::new(save))
+    }
+}
+
+/// The result of a write. It is stored for retries, so new fields need defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    /// Of the commit or, if nothing changed, of the state that was found.
+    pub revision: u64,
+    pub changed: bool,
+    /// One for each `Save`, in order.
+    pub saved: Vec<SavedVersion>,
+    pub moved: Vec<MovedLabel>,
+    pub token: Option<TokenId>,
+    pub warnings: Vec<Warning>,
+    /// This is the answer to an earlier request with the same idempotency key.
+    #[serde(skip)]
+    pub repeated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedVersion {
+    pub name: Name,
+    pub scope: Scope,
+    pub version: u32,
+    /// False if a version already had this content.
+    pub created: bool,
+}

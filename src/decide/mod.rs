@@ -1,0 +1,140 @@
+//! Every rule of the registry, permissions included. Pure: the same state and commands give the same events.
+
+mod admin;
+mod command;
+mod effects;
+mod labels;
+mod links;
+mod prompts;
+mod save;
+mod sources;
+mod version;
+
+use indexmap::IndexSet;
+
+pub use command::{Checked, Command, Outcome, Pointer, Save, SavedVersion};
+pub use effects::changed_prompts;
+pub use version::inherit_syntax;
+
+use crate::model::{Blobs, Caller, Event, PromptId, Reference, Result, Scope, ScopeId, Staged, Store, Time};
+use crate::state::State;
+
+/// What the outside world contributes to a decision.
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub state: &'a State,
+    pub store: &'a dyn Store,
+    pub caller: &'a Caller,
+    pub now: Time,
+    /// Salts the scopes that this decision creates. Secret, and random outside tests.
+    pub entropy: &'a dyn Fn() -> [u8; 16],
+}
+
+pub struct Decision {
+    /// Empty if nothing changes.
+    pub events: Vec<Event>,
+    /// All that the events refer to and that may not be stored yet.
+    pub blobs: Blobs,
+    /// With the events applied. Whoever commits them sets its `head`.
+    pub state: State,
+    pub outcome: Outcome,
+    /// The lines for which consumers may now get something else.
+    pub touched: IndexSet<(PromptId, Scope)>,
+}
+
+pub fn decide(situation: Situation, commands: &[Command]) -> Result<Decision> {
+    situation.state.check_caller(situation.caller, situation.now)?;
+    let mut step = Step::new(situation);
+    for command in commands {
+        step.run(command)?;
+    }
+    step.finish()
+}
+
+/// A state in which `save` is live, and the reference that reads it. It is checked like any save, but for the
+/// right to save and promote, and is never committed.
+pub fn preview(situation: Situation, save: &Save) -> Result<(Decision, Reference)> {
+    let mut step = Step::new(situation);
+    let reference = step.stage(save)?;
+    step.check_versions()?;
+    Ok((step.into_decision(), reference))
+}
+
+/// A decision in the making. Each command sees the effect of those before it. Links between prompts are
+/// checked once, at the end, so that prompts that include each other can change together in any order.
+struct Step<'a> {
+    before: Situation<'a>,
+    caller: &'a Caller,
+    state: State,
+    events: Vec<Event>,
+    blobs: Blobs,
+    outcome: Outcome,
+    /// The saves, each with its prompt and its version.
+    saves: Vec<(&'a Save, PromptId, u32)>,
+    touched: IndexSet<(PromptId, Scope)>,
+}
+
+impl<'a> Step<'a> {
+    fn new(before: Situation<'a>) -> Self {
+        let mut state = before.state.clone();
+        (state.revision, state.time) = (state.revision + 1, state.time.max(before.now));
+        let (events, blobs, outcome, saves, touched) = Default::default();
+        Self { before, caller: before.caller, state, events, blobs, outcome, saves, touched }
+    }
+
+    fn run(&mut self, command: &'a Command) -> Result<()> {
+        match command {
+            Command::Save(save) => self.save(save).map_err(|error| error.in_prompt(&save.name)),
+            Command::Move { pointer, version } => self.move_label(pointer, *version),
+            Command::Expect { pointer, version } => self.expect(pointer, *version),
+            Command::Rollback(pointer) => self.rollback(pointer),
+            Command::Rename { name, to } => self.rename(name, to),
+            Command::Archive(name) => self.set_archived(name, true),
+            Command::Restore(name) => self.set_archived(name, false),
+            Command::Describe { name, description, tags } => self.describe(name, description.as_ref(), tags.as_ref()),
+            Command::SetDefaultLabel { name, label } => self.set_default_label(name, label),
+            Command::AcceptFile { file, digest } => self.accept_file(file, *digest),
+            Command::RefuseFile { file, digest, cause } => self.refuse_file(file, *digest, cause),
+            Command::ForgetFile(file) => self.forget_file(file),
+            Command::Claim { file, name, scope, content, details } => {
+                self.claim(file, name, scope, content, details.as_ref())
+            }
+            Command::CreateToken { name, subject, secret, expires, grants } => {
+                self.create_token(name, subject, *secret, *expires, grants)
+            }
+            Command::RevokeToken(token) => self.revoke_token(*token),
+            Command::SetDocument { shelf, id, body } => self.set_document(*shelf, id, body.as_ref()),
+        }
+    }
+
+    fn finish(mut self) -> Result<Decision> {
+        self.check_versions()?;
+        self.check_links()?;
+        Ok(self.into_decision())
+    }
+
+    fn into_decision(self) -> Decision {
+        let changed = !self.events.is_empty();
+        let state = if changed { self.state } else { self.before.state.clone() };
+        let outcome = Outcome { revision: state.revision, changed, ..self.outcome };
+        Decision { events: self.events, blobs: self.blobs, state, outcome, touched: self.touched }
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.state.apply(&event, &self.blobs);
+        self.events.push(event);
+    }
+
+    fn store(&self) -> Staged<'_> {
+        Staged { blobs: &self.blobs, stored: self.before.store }
+    }
+
+    fn scope_id(&mut self, scope: &Scope) -> ScopeId {
+        self.state.scope_id(scope).unwrap_or_else(|| {
+            let salt = hex::encode((self.before.entropy)());
+            let (id, text) = (self.state.next_scope_id(), self.blobs.put(format!("{scope}\n{salt}")));
+            self.emit(Event::ScopeCreated { scope: id, text });
+            id
+        })
+    }
+}

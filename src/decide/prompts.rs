@@ -1,0 +1,120 @@
+//! Changes to a prompt as a whole. All but `describe` change what consumers get, so they count as promotions.
+
+use super::Step;
+use crate::model::{Details, Error, Event, Label, Name, Permission, PromptId, Result, Scope, encode};
+use crate::state::{Line, NOW, Prompt};
+
+impl Step<'_> {
+    pub(super) fn rename(&mut self, name: &Name, to: &Name) -> Result<()> {
+        let prompt = self.require_whole(Permission::Update, name, name)?.id;
+        self.require_whole(Permission::Create, name, to)?;
+        if name == to {
+            return Ok(());
+        }
+        if self.state.find(to, NOW).is_some() {
+            return Err(Error::conflict("name_taken", format!("a prompt named `{to}` exists, perhaps archived")));
+        }
+        self.emit_whole(prompt, Event::PromptRenamed { prompt, from: name.clone(), name: to.clone() });
+        Ok(())
+    }
+
+    pub(super) fn set_archived(&mut self, name: &Name, archived: bool) -> Result<()> {
+        let found = self.require_whole(Permission::Delete, name, name)?;
+        let prompt = found.id;
+        if found.header.now().archived != archived {
+            self.emit_whole(
+                prompt,
+                if archived { Event::PromptArchived { prompt } } else { Event::PromptRestored { prompt } },
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_default_label(&mut self, name: &Name, label: &Label) -> Result<()> {
+        let base = Scope::default();
+        self.caller.require_promote(name, &base, label)?;
+        let (found, header) = self.state.live(name, NOW)?;
+        self.caller.require_promote(name, &base, &header.default_label)?;
+        if found.base.labelled(label, NOW).is_none() {
+            return Err(Error::refused(
+                "label_not_found",
+                format!("`{name}` has no label `{label}` to make its default"),
+            ));
+        }
+        if header.default_label == *label {
+            return Ok(());
+        }
+        // A layer serves its default label whenever it lacks the one asked for, so this could switch it off.
+        let old = &header.default_label;
+        if let Some(line) =
+            found.layers().find(|line| line.labelled(old, NOW).is_some() && line.labelled(label, NOW).is_none())
+        {
+            let which = if self.caller.may_see(name, &line.scope) {
+                format!("the layer at `{}`", line.scope)
+            } else {
+                "a layer".into()
+            };
+            let error = Error::refused(
+                "layer_stranded",
+                format!("{which} has `{old}` and not `{label}`, and would stop applying"),
+            );
+            return Err(error.hint(format!("give it `{label}` first")));
+        }
+        self.emit_whole(found.id, Event::DefaultChanged { prompt: found.id, label: label.clone() });
+        Ok(())
+    }
+
+    pub(super) fn describe(
+        &mut self,
+        name: &Name,
+        description: Option<&String>,
+        tags: Option<&Vec<String>>,
+    ) -> Result<()> {
+        let is_new = self.before.state.find(name, NOW).is_none();
+        let found = self.require_owner(if is_new { Permission::Create } else { Permission::Update }, name, name)?;
+        let (prompt, old) = (found.id, &found.header.now().details);
+        let details = Details {
+            description: description.unwrap_or(&old.description).clone(),
+            tags: tags.unwrap_or(&old.tags).clone(),
+        };
+        details.validate().map_err(|error| error.in_prompt(name))?;
+        if details != **old {
+            let details = self.blobs.put(encode(&details));
+            self.emit(Event::PromptDescribed { prompt, details });
+        }
+        Ok(())
+    }
+
+    fn emit_whole(&mut self, prompt: PromptId, event: Event) {
+        self.emit(event);
+        self.touched.insert((prompt, Scope::default()));
+    }
+
+    /// Checks `permission` under the name `under` for the prompt `name`: on its base, or, if it is only in
+    /// personal libraries, on every one of those.
+    fn require_owner(&self, permission: Permission, name: &Name, under: &Name) -> Result<&Prompt> {
+        let prompt = self.state.find(name, NOW);
+        if !prompt.is_some_and(|prompt| owners(prompt).all(|line| self.caller.may(permission, under, &line.scope))) {
+            self.caller.require(permission, under, &Scope::default())?;
+        }
+        let (prompt, _) = self.state.get(name, NOW)?;
+        if owners(prompt).any(|line| !self.caller.may(permission, under, &line.scope)) {
+            return Err(Error::forbidden(format!("`{name}` is in a personal library that this token may not change")));
+        }
+        Ok(prompt)
+    }
+
+    /// As `require_owner`, and promote on each label that would start or stop resolving.
+    fn require_whole(&self, permission: Permission, name: &Name, under: &Name) -> Result<&Prompt> {
+        let prompt = self.require_owner(permission, name, under)?;
+        for line in owners(prompt) {
+            line.labels_at(NOW).try_for_each(|(label, _)| self.caller.require_promote(under, &line.scope, label))?;
+        }
+        Ok(prompt)
+    }
+}
+
+fn owners(prompt: &Prompt) -> impl Iterator<Item = &Line> {
+    let base = Some(&prompt.base).filter(|base| !base.versions.is_empty());
+    base.into_iter().chain(base.is_none().then(|| prompt.layers()).into_iter().flatten())
+}

@@ -1,0 +1,122 @@
+//! Saving a version.
+
+use super::{Pointer, Save, SavedVersion, Step};
+use crate::model::{Error, Event, Facts, Kind, Label, Level, Permission, PromptId, Reference, Result};
+use crate::render::no_version;
+use crate::state::{Line, NOW, Prompt};
+
+impl<'a> Step<'a> {
+    pub(super) fn save(&mut self, save: &'a Save) -> Result<()> {
+        let Save { name, scope, .. } = save;
+        let prompt = self.state.find(name, NOW);
+        let line = prompt.and_then(|prompt| prompt.line(scope)).filter(|line| !line.versions.is_empty());
+        // A first layer is both a new line and an edit of a prompt, so either right will do.
+        let is_first_layer = line.is_none() && has_base(prompt);
+        if !(is_first_layer && self.caller.may(Permission::Create, name, scope)) {
+            let is_new = line.is_none() && !is_first_layer;
+            self.caller.require(if is_new { Permission::Create } else { Permission::Update }, name, scope)?;
+        }
+        let pointers: Vec<Pointer> = save.labels.iter().map(|label| pointer(save, label)).collect();
+        pointers.iter().try_for_each(|pointer| self.require_set(pointer))?;
+
+        let newest = line.map_or(0, |line| line.versions.len() as u32);
+        if let Some(expected) = save.expect_latest.filter(|expected| *expected != newest) {
+            let message = format!("the newest version is {newest}, not {expected}: someone else saved first");
+            return Err(Error::conflict("stale_version", message));
+        }
+        if let Some(parent) = save.parent.filter(|parent| !(1..=newest).contains(parent)) {
+            return Err(no_version(name, scope, parent));
+        }
+        let same = line.and_then(|line| unchanged(line, save));
+        let version = self.add_version(save, same)?;
+        self.outcome.saved.push(SavedVersion {
+            name: name.clone(),
+            scope: scope.clone(),
+            version,
+            created: same.is_none(),
+        });
+        pointers.iter().try_for_each(|pointer| self.set_label(pointer, Some(version), false))
+    }
+
+    /// Makes a draft live without asking for rights. A layer is read through its default label, and a base
+    /// through one that no layer has, so that its layers serve theirs.
+    pub(super) fn stage(&mut self, save: &'a Save) -> Result<Reference> {
+        let version = self.add_version(save, None).map_err(|error| error.in_prompt(&save.name))?;
+        let (_, header) = self.state.get(&save.name, NOW)?;
+        let label = if save.scope.is_base() { "unsaved.draft".parse()? } else { header.default_label.clone() };
+        self.set_label(&pointer(save, &label), Some(version), false)?;
+        Ok(Reference::label(&save.name, &label))
+    }
+
+    fn add_version(&mut self, save: &'a Save, same: Option<u32>) -> Result<u32> {
+        let Save { name, scope, checked, .. } = save;
+        let prompt = self.state.find(name, NOW);
+        if prompt.is_some_and(|prompt| prompt.header.now().archived) {
+            return Err(Error::refused("archived", "the prompt is archived").hint("restore it first"));
+        }
+        if !has_base(prompt) && !matches!(scope.level(), Level::Base | Level::User) {
+            return Err(Error::refused("no_base", format!("there is no base for a layer at `{scope}` to override")));
+        }
+        let kind = self.kind_of(save, prompt)?;
+        let newest = prompt.and_then(|prompt| prompt.line(scope)).map_or(0, |line| line.versions.len() as u32);
+        let id = prompt.map(|prompt| prompt.id).unwrap_or_else(|| {
+            let id = PromptId(self.state.prompts.len() as u32);
+            self.emit(Event::PromptCreated { prompt: id, name: name.clone() });
+            id
+        });
+        let version = same.unwrap_or(newest + 1);
+        if same.is_none() {
+            let scope = self.scope_id(scope);
+            self.blobs.extend(&checked.packed.blobs);
+            let facts = Facts { kind, ..checked.findings.facts(&checked.content) };
+            let parent = save.parent.or((newest > 0).then_some(newest));
+            self.emit(Event::VersionSaved {
+                prompt: id,
+                scope,
+                version,
+                parent,
+                content: checked.packed.manifest.clone(),
+                facts,
+            });
+        }
+        self.saves.push((save, id, version));
+        Ok(version)
+    }
+
+    fn kind_of(&self, save: &Save, prompt: Option<&Prompt>) -> Result<Kind> {
+        let content = &save.checked.content;
+        let fixed = prompt.filter(|prompt| has_base(Some(prompt))).map(Prompt::kind);
+        let extended = content.extends.as_ref().and_then(|parent| self.state.find(&parent.name, NOW)).map(Prompt::kind);
+        let claims = [fixed, save.kind, extended, content.evident_kind()];
+        let mut claims = claims.into_iter().flatten();
+        let kind = claims.next().unwrap_or_default();
+        match claims.find(|other| *other != kind) {
+            Some(other) => {
+                Err(Error::refused("wrong_kind", format!("the prompt's kind is {kind}, and this version is {other}"))
+                    .hint("a prompt's kind is fixed when it is created"))
+            }
+            None => Ok(kind),
+        }
+    }
+}
+
+fn has_base(prompt: Option<&Prompt>) -> bool {
+    prompt.is_some_and(|prompt| !prompt.base.versions.is_empty())
+}
+
+fn pointer(save: &Save, label: &Label) -> Pointer {
+    Pointer { name: save.name.clone(), scope: save.scope.clone(), label: label.clone() }
+}
+
+/// The version that the author read and is saving back as it was, if that is what this is: the one that a
+/// listed label is at, the stated parent, or the newest.
+fn unchanged(line: &Line, save: &Save) -> Option<u32> {
+    let id = save.checked.packed.id();
+    let labelled = save.labels.iter().filter_map(|label| line.labelled(label, NOW));
+    let parent = save.parent.and_then(|number| line.version(number));
+    labelled
+        .chain(parent)
+        .chain(line.versions.back().map(|it| &**it))
+        .find(|version| version.id == id)
+        .map(|version| version.number)
+}

@@ -1,0 +1,153 @@
+//! Checks of one version against what it builds on: its includes, what it extends, and its base.
+
+use std::sync::Arc;
+
+use super::{Save, Step};
+use crate::model::{
+    Content, Error, ErrorKind, Label, Level, Name, Permission, Place, Reference, Result, Scope, Store, Syntax, Warning,
+    limits, suggestion,
+};
+use crate::render::layers::{Openings, targets};
+use crate::render::{Composed, Pick, Selection, View, lint};
+use crate::state::{NOW, Prompt, State, Version};
+
+/// Gives a layer, or a prompt that extends another, the syntax of its base unless it states its own. This is
+/// stored, so a later change of the base cannot change how the text reads.
+pub fn inherit_syntax(
+    state: &State,
+    store: &dyn Store,
+    name: &Name,
+    scope: &Scope,
+    content: &mut Content,
+) -> Result<()> {
+    let view = View { state, at: NOW, scopes: &[] };
+    let base = match &content.extends {
+        _ if content.syntax.is_some() => None,
+        Some(parent) => view.pick(parent, &Scope::default()).ok().map(|pick| pick.version),
+        None if scope.is_base() => None,
+        None => state.find(name, NOW).and_then(|prompt| base_for(prompt, None)),
+    };
+    if let Some(base) = base {
+        content.syntax = store.content(&base.content)?.syntax.filter(|syntax| *syntax != Syntax::default());
+    }
+    Ok(())
+}
+
+/// The base version that a layer with this label has to fit.
+fn base_for<'a>(prompt: &'a Prompt, label: Option<&Label>) -> Option<&'a Version> {
+    let labelled = |label| prompt.base.labelled(label, NOW);
+    let any_labelled = || prompt.base.labels_at(NOW).map(|(_, version)| version).max_by_key(|version| version.number);
+    label
+        .and_then(labelled)
+        .or_else(|| labelled(&prompt.header.now().default_label))
+        .or_else(any_labelled)
+        .or_else(|| prompt.base.newest(NOW))
+}
+
+impl Step<'_> {
+    pub(super) fn check_versions(&mut self) -> Result<()> {
+        let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+        for (save, prompt, number) in &self.saves {
+            match self.check_save(save, self.state.prompt(*prompt), *number) {
+                Ok(found) => warnings.extend(found.into_iter().map(|warning| warning.in_prompt(&save.name))),
+                Err(error) => errors.push(error.in_prompt(&save.name)),
+            }
+        }
+        self.outcome.warnings.extend(warnings);
+        Error::all(errors)
+    }
+
+    fn check_save(&self, save: &Save, prompt: &Prompt, number: u32) -> Result<Vec<Warning>> {
+        let (content, findings) = (&save.checked.content, &save.checked.findings);
+        // Without the user's scope, since a link never reaches a personal template.
+        let scopes = if save.scope.level() == Level::User { Vec::new() } else { save.scope.chain() };
+        let view = View { state: &self.state, at: NOW, scopes: &scopes };
+        let extends = Place { field: Some("extends".into()), ..Place::default() };
+        let links = content
+            .extends
+            .iter()
+            .map(|parent| (parent, &extends))
+            .chain(findings.includes.iter().map(|(it, place)| (it, place)));
+        let mut seen = indexmap::IndexSet::new();
+        let links = links
+            .filter(|(link, _)| seen.insert(*link))
+            .map(|(link, place)| self.follow(view, save, link).map_err(|error| error.at(place)));
+        let links: Vec<Selection> = links.collect::<Result<_>>()?;
+        limits::check_count("different includes", links.len(), limits::INCLUDES)?;
+
+        let version = prompt.line(&save.scope).and_then(|line| line.version(number)).expect("it was just saved");
+        let composed = if !save.scope.is_base() && !prompt.base.versions.is_empty() {
+            Arc::new(self.check_layer(prompt, &save.scope, content, save.labels.first())?)
+        } else if content.extends.is_some() {
+            let composed = self.composed(prompt, version)?;
+            composed.validate()?;
+            Arc::new(composed)
+        } else {
+            content.clone()
+        };
+        if content.syntax() == Syntax::Jinja {
+            check_declared(findings, &composed)?;
+        }
+        Ok(lint::warnings(&lint::Subject { content, findings, composed: &composed, links: &links }))
+    }
+
+    /// Whoever reads the saved prompt gets the linked text too, so the author must be able to read it.
+    fn follow<'v>(&self, view: View<'v>, save: &Save, link: &Reference) -> Result<Selection<'v>> {
+        let base = Scope::default();
+        if !self.caller.may(Permission::Read, &link.name, &base) {
+            self.caller.require_read(&link.name, &save.scope.chain())?;
+        }
+        let selection = view.select(link).map_err(|error| match error.kind {
+            ErrorKind::NotFound => {
+                let missing = Error::refused("missing_include", format!("cannot use `{link}`: {}", error.message));
+                missing.hint(error.hint.as_deref().unwrap_or("save and promote it first, or check the reference"))
+            }
+            _ => error,
+        })?;
+        if selection.root().own().version.released.is_none() {
+            self.caller.require(Permission::Update, &link.name, &base)?;
+        }
+        if selection.root().height >= limits::INCLUDE_DEPTH {
+            let message =
+                format!("through `{link}`, includes are nested too deep; the limit is {}", limits::INCLUDE_DEPTH);
+            return Err(Error::refused("include_too_deep", message));
+        }
+        Ok(selection)
+    }
+
+    /// Fails unless the base lets this layer's level override all that it does. Gives that base.
+    pub(super) fn check_layer(
+        &self,
+        prompt: &Prompt,
+        scope: &Scope,
+        layer: &Content,
+        label: Option<&Label>,
+    ) -> Result<Content> {
+        let base = self.composed(prompt, base_for(prompt, label).expect("a layer has a base"))?;
+        let openings = Openings::of(&base);
+        let closed =
+            targets(layer, scope)?.iter().filter_map(|target| openings.check(target, scope.level()).err()).collect();
+        Error::all(closed).map(|()| base)
+    }
+
+    /// A version with all that it extends, labelled or not.
+    fn composed(&self, prompt: &Prompt, version: &Version) -> Result<Content> {
+        let view = View { state: &self.state, at: NOW, scopes: &[] };
+        let parent = version.facts.extends.as_ref().map(|parent| view.select(parent)).transpose()?;
+        let mut bases = parent.map(|parent| parent.root().bases.clone()).unwrap_or_default();
+        bases.push(Pick { prompt, name: prompt.name(), scope: &prompt.base.scope, label: None, version });
+        Ok(Composed::bases(&bases, &self.store())?.content)
+    }
+}
+
+fn check_declared(findings: &crate::render::Findings, composed: &Content) -> Result<()> {
+    let Some(declared) = &composed.variables else { return Ok(()) };
+    let undeclared = findings.uses.iter().filter(|found| !composed.knows(&found.name)).map(|found| {
+        let hint = suggestion(&found.name, declared.keys().map(String::as_str))
+            .unwrap_or_else(|| "add it to `variables`".into());
+        Error::refused("undeclared_variable", format!("the variable `{}` is not declared", found.name))
+            .hint(hint)
+            .at(&found.place)
+    });
+    Error::all(undeclared.take(20).collect())
+}

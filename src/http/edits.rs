@@ -1,0 +1,5 @@
+//! Routes for edits of single sections.
+
+use super::Routes;
+
+pub fn add(_routes: &mut Routes) {}

@@ -1,0 +1,118 @@
+//! The HTTP edge.
+
+mod edits;
+mod native;
+mod openapi;
+mod routes;
+mod sources;
+mod watch;
+mod wire;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::Response;
+use axum::routing::get;
+use futures_util::TryFutureExt;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+pub use openapi::Operation;
+pub use routes::{ErrorStyle, Routes, authenticate};
+pub use wire::*;
+
+use crate::api::Nothing;
+use crate::model::{Error, Problem};
+use crate::registry::Registry;
+
+/// For a request's headers to arrive, and so also how long a connection may be idle.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// For requests in flight when the daemon stops.
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+
+fn routes(stop: CancellationToken) -> Routes {
+    let mut routes = Routes::new(stop);
+    for add in [native::add, watch::add, sources::add, edits::add, crate::compat::add, crate::mcp::add] {
+        routes.errors = ErrorStyle::PROBLEMS;
+        add(&mut routes);
+    }
+    routes.errors = ErrorStyle::PROBLEMS;
+    routes.add("GET /openapi.json", "This description", |_, _, Query(Nothing {})| async { Ok(Json(openapi())) });
+    // The daemon accepts no connection until the log is replayed and the watched files are loaded.
+    for (path, summary) in [("/healthz", "Whether the daemon runs"), ("/readyz", "Whether it can serve reads")] {
+        routes.add_raw(path, get(async || typed_response("text/plain", "ok\n")));
+        let mut operation = routes.description.operation("GET", path, summary);
+        operation.answer_as::<String>("200", "text/plain", "Yes");
+        operation.needs_no_token();
+    }
+    routes
+}
+
+pub fn openapi() -> Value {
+    routes(CancellationToken::new()).description.finish()
+}
+
+async fn no_route(uri: Uri) -> Response {
+    problem(
+        &Error::not_found("no_route", format!("there is no route {:?}", uri.path())).hint("/openapi.json lists them"),
+    )
+}
+
+async fn wrong_method(method: Method) -> Response {
+    let error = Error::malformed("wrong_method", format!("this route does not take {method}"));
+    let body =
+        serde_json::to_vec(&Problem { status: 405, ..Problem::from(&error) }).expect("a problem has only string keys");
+    let mut response = typed_response("application/problem+json", body);
+    *response.status_mut() = StatusCode::METHOD_NOT_ALLOWED;
+    response
+}
+
+/// Serves until `stop`, then lets requests in flight finish.
+pub async fn serve(listener: TcpListener, registry: Arc<Registry>, stop: CancellationToken) {
+    let Routes { router, requests, durations, .. } = routes(stop.clone());
+    registry.metrics.add("http_requests", "HTTP requests, by route and class of status", requests);
+    registry.metrics.add("http_request_duration_seconds", "Time to answer an HTTP request", durations);
+    let router = router.fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(registry.clone());
+    let router = TowerToHyperService::new(router);
+
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    let connections = GracefulShutdown::new();
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        let stream = match accepted {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                // Most likely out of file descriptors, which waiting can cure.
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        // It fails only on a connection that is already closed.
+        let _ = stream.set_nodelay(true);
+        let (router, revisions) = (router.clone(), Arc::new(registry.revisions()));
+        let service = service_fn(move |request| {
+            let revisions = revisions.clone();
+            router
+                .call(request)
+                .map_ok(move |mut response: Response<Body>| {
+                    response.headers_mut().entry(REVISION).or_insert_with(|| (*revisions.borrow()).into());
+                    response
+                })
+                .map_err(|never: Infallible| never)
+        });
+        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
+    }
+    drop(listener);
+    if tokio::time::timeout(STOP_TIMEOUT, connections.shutdown()).await.is_err() {
+        tracing::warn!("closing connections that are still busy");
+    }
+}

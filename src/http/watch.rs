@@ -1,0 +1,68 @@
+//! `/v1/watch`: the log as server-sent events.
+
+use std::convert::Infallible;
+
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, future, stream};
+
+use super::{Input, Operation, Output, Query, Received, Routes};
+use crate::api::{CommitView, Cursor, Watch};
+use crate::model::Result;
+
+pub fn add(routes: &mut Routes) {
+    let stop = routes.stop.clone();
+    routes.add(
+        "GET /v1/watch",
+        "Follow the log",
+        move |registry, call, (Query(Watch { after }), LastEventId(last))| {
+            let stop = stop.clone();
+            async move {
+                let after =
+                    last.or(after).map_or(Ok(call.state.revision), |cursor| registry.place_of(&call.state, &cursor))?;
+                // Some clients and proxies show no headers until the body starts.
+                let start = Event::default().comment(format!("after {}", registry.cursor(after)));
+                // On an error the stream just ends. The client reconnects, and that request gets the cause.
+                let commits = registry
+                    .follow(call.caller, after)
+                    .scan((), |(), commit| future::ready(commit.ok().map(|it| event(&it))));
+                Ok(Feed(stream::iter([start]).chain(commits).take_until(stop.cancelled_owned()).boxed()))
+            }
+        },
+    );
+}
+
+fn event(commit: &CommitView) -> Event {
+    let id = Cursor { history: Some(commit.history.clone()), revision: commit.revision };
+    Event::default().id(id.to_string()).json_data(commit).expect("a commit has only string keys")
+}
+
+struct LastEventId(Option<Cursor>);
+
+impl Input for LastEventId {
+    fn read(request: &Received) -> Result<Self> {
+        let header = request.parts.headers.get("last-event-id");
+        header.map(|value| String::from_utf8_lossy(value.as_bytes()).parse()).transpose().map(Self)
+    }
+
+    fn describe(operation: &mut Operation) {
+        operation.header("Last-Event-ID", "The id of the last event that arrived.");
+    }
+}
+
+struct Feed(BoxStream<'static, Event>);
+
+impl Output for Feed {
+    fn write(self) -> Response {
+        Sse::new(self.0.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response()
+    }
+
+    fn describe(operation: &mut Operation) {
+        operation.answer_as::<CommitView>(
+            "200",
+            "text/event-stream",
+            "One event for each commit, with this as its data",
+        );
+    }
+}

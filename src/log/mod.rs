@@ -1,0 +1,279 @@
+//! The log on disk: one redb file of hash-chained commits and the blobs that they refer to.
+//!
+//! - Revisions have no gaps, and a commit is never rewritten.
+//! - `append` returns only after its commits and their blobs are synced, all or none.
+//! - Nothing is returned from the file before its digest has been checked: redb does not check on reads.
+//!
+//! No projection is stored. That costs a replay at each start, and means none can disagree with the log.
+
+mod folder;
+mod replies;
+
+use std::fmt;
+use std::ops::{ControlFlow, RangeBounds};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::RecursiveRwLock;
+use redb::{
+    Builder, ConcurrencyMode, Database, ReadOnlyDatabase, ReadTransaction, ReadableDatabase, ReadableTable,
+    TableDefinition,
+};
+
+pub use folder::{Folder, random, write_private};
+pub use replies::Reply;
+
+use crate::model::{Blobs, Commit, Digest, Error, FORMAT, Result, Store, Time, decode, encode};
+use crate::state::State;
+
+/// The digest of the commit's bytes, then those bytes.
+const COMMITS: TableDefinition<u64, &[u8]> = TableDefinition::new("commits");
+const BLOBS: TableDefinition<&[u8; 32], &[u8]> = TableDefinition::new("blobs");
+const META: TableDefinition<&str, &str> = TableDefinition::new("meta");
+
+/// The kernel caches the file too, and redb's default of 1 GiB only makes scans slower.
+const CACHE_BYTES: usize = 8 << 20;
+
+/// A commit with the bytes that are stored and hashed.
+pub struct Sealed {
+    pub commit: Commit,
+    pub hash: Digest,
+    record: Vec<u8>,
+}
+
+impl Sealed {
+    pub fn new(commit: Commit) -> Self {
+        let bytes = encode(&commit);
+        let hash = Digest::of(&bytes);
+        Self { commit, hash, record: [&hash.0[..], &bytes].concat() }
+    }
+}
+
+/// All that one sync makes durable.
+#[derive(Default)]
+pub struct Batch {
+    pub commits: Vec<Sealed>,
+    pub blobs: Blobs,
+    /// By the key of their request.
+    pub replies: Vec<(Digest, Reply)>,
+}
+
+enum Handle {
+    Writer(Database),
+    Reader(ReadOnlyDatabase),
+    Closed,
+}
+
+pub struct Log {
+    path: PathBuf,
+    history: String,
+    /// Locked for writing only to reopen the file. Recursive, because a scan reads blobs as it goes.
+    handle: RecursiveRwLock<Handle>,
+}
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    // Lets another process read the file while the daemon writes it.
+    builder.set_concurrency_mode(ConcurrencyMode::SingleWriter).set_cache_size(CACHE_BYTES);
+    builder
+}
+
+fn storage(error: impl Into<redb::Error>) -> Error {
+    match error.into() {
+        error @ redb::Error::Corrupted(_) => Error::corrupt(format!("the log is damaged: {error}")),
+        error => Error::unavailable("storage_failed", format!("the log cannot be used: {error}")),
+    }
+}
+
+impl Log {
+    /// Opens the log of a folder that this process has locked, or starts one with a new history id.
+    pub fn open(folder: &Folder) -> Result<Self> {
+        let path = folder.log_path();
+        let named = |error: Error| error.in_file(path.display());
+        folder.create_private(&path)?;
+        let database = builder().create(&path).map_err(storage).map_err(named)?;
+        initialise(&database).map_err(storage).map_err(named)?;
+        Self::with(path.clone(), Handle::Writer(database)).map_err(named)
+    }
+
+    /// Works beside a running daemon.
+    pub fn open_read_only(path: &Path) -> Result<Self> {
+        let database = builder().open_read_only(path).map_err(storage);
+        database
+            .and_then(|database| Self::with(path.into(), Handle::Reader(database)))
+            .map_err(|error| error.in_file(path.display()))
+    }
+
+    fn with(path: PathBuf, handle: Handle) -> Result<Self> {
+        let mut log = Self { path, history: String::new(), handle: RecursiveRwLock::new(handle) };
+        let meta = |key: &str| {
+            log.read(|reading| {
+                Ok(reading.open_table(META)?.get(key)?.map(|value| value.value().to_owned()).unwrap_or_default())
+            })
+        };
+        let (format, history) = (meta("format")?, meta("history")?);
+        if format != FORMAT.to_string() {
+            return Err(newer(format_args!("the log has format {format}, and this build reads format {FORMAT}")));
+        }
+        log.history = history;
+        Ok(log)
+    }
+
+    /// Names this line of commits. Revisions of two histories cannot be compared.
+    pub fn history(&self) -> &str {
+        &self.history
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, redb::Error>) -> Result<T> {
+        let handle = self.handle.read();
+        let reading = match &*handle {
+            Handle::Writer(database) => database.begin_read(),
+            Handle::Reader(database) => database.begin_read(),
+            Handle::Closed => {
+                return Err(Error::unavailable("storage_failed", "the log could not be reopened after a failed write"));
+            }
+        };
+        read(&reading.map_err(storage)?).map_err(storage)
+    }
+
+    /// After an error the outcome is unknown: call `reopen`, then `catch_up` to learn it.
+    pub fn append(&self, batch: &Batch, now: Time) -> Result<()> {
+        let handle = self.handle.read();
+        let Handle::Writer(database) = &*handle else {
+            return Err(Error::unavailable("storage_failed", "the log is not open for writing"));
+        };
+        write(database, batch, now).map_err(storage)
+    }
+
+    /// After a failed write redb refuses all else until it is opened again. If the disk still takes no writes,
+    /// this fails and leaves the log open for reading.
+    pub fn reopen(&self) -> Result<()> {
+        let mut handle = self.handle.write();
+        *handle = Handle::Closed;
+        match builder().open(&self.path) {
+            Ok(database) => *handle = Handle::Writer(database),
+            Err(error) => {
+                *handle = builder().open_read_only(&self.path).map_or(Handle::Closed, Handle::Reader);
+                return Err(storage(error));
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits commits with their hashes, oldest first unless `reverse`.
+    pub fn scan(
+        &self,
+        revisions: impl RangeBounds<u64>,
+        reverse: bool,
+        mut visit: impl FnMut(Commit, Digest) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.read(|reading| {
+            let table = reading.open_table(COMMITS)?;
+            let mut records = table.range((revisions.start_bound().cloned(), revisions.end_bound().cloned()))?;
+            while let Some(record) = if reverse { records.next_back() } else { records.next() } {
+                let (revision, record) = record?;
+                match unseal(revision.value(), record.value()).and_then(|(commit, hash)| visit(commit, hash)) {
+                    Ok(ControlFlow::Continue(())) => {}
+                    stop => return Ok(stop.map(drop)),
+                }
+            }
+            Ok(Ok(()))
+        })?
+    }
+
+    pub fn commit(&self, revision: u64) -> Result<Commit> {
+        let record = self
+            .read(|reading| Ok(reading.open_table(COMMITS)?.get(revision)?.map(|it| unseal(revision, it.value()))))?;
+        Ok(record.ok_or_else(|| Error::corrupt(format!("revision {revision} is missing from the log")))??.0)
+    }
+
+    /// Applies the commits after `state`'s, up to `last`, and checks that each links to the one before.
+    pub fn catch_up(&self, state: &mut State, last: u64) -> Result<()> {
+        self.scan(state.revision + 1..=last, false, |commit, hash| {
+            if (commit.revision, commit.previous) != (state.revision + 1, state.head) {
+                return Err(Error::corrupt(format!("the hash chain is broken at revision {}", state.revision + 1)));
+            }
+            let mut blobs = Blobs::default();
+            for digest in commit.events.iter().filter_map(|event| event.blob_to_apply()) {
+                let at_revision = |error: Error| Error::corrupt(format!("revision {}: {error}", commit.revision));
+                blobs.0.insert(*digest, self.blob(digest).map_err(at_revision)?);
+            }
+            state.apply_commit(&commit, hash, &blobs);
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+}
+
+impl Store for Log {
+    fn blob(&self, digest: &Digest) -> Result<Arc<[u8]>> {
+        let found =
+            self.read(|reading| Ok(reading.open_table(BLOBS)?.get(&digest.0)?.map(|bytes| Arc::from(bytes.value()))))?;
+        match found {
+            Some(bytes) if Digest::of(&bytes) == *digest => Ok(bytes),
+            Some(_) => Err(Error::corrupt(format!("the stored text {digest:.12} is damaged"))),
+            None => Err(Error::corrupt(format!("the stored text {digest:.12} is missing"))),
+        }
+    }
+}
+
+fn initialise(database: &Database) -> Result<(), redb::Error> {
+    // A start must not need a write, or a full disk would stop reads too.
+    if database.begin_read()?.list_tables()?.next().is_some() {
+        return Ok(());
+    }
+    let mut writing = database.begin_write()?;
+    writing.set_quick_repair(true);
+    {
+        let mut meta = writing.open_table(META)?;
+        meta.insert("format", FORMAT.to_string().as_str())?;
+        meta.insert("history", hex::encode(random::<8>()).as_str())?;
+        writing.open_table(COMMITS)?;
+        writing.open_table(BLOBS)?;
+        replies::create_tables(&writing)?;
+    }
+    Ok(writing.commit()?)
+}
+
+fn write(database: &Database, batch: &Batch, now: Time) -> Result<(), redb::Error> {
+    let mut writing = database.begin_write()?;
+    // Without this, opening after a crash reads the whole file.
+    writing.set_quick_repair(true);
+    {
+        let mut blobs = writing.open_table(BLOBS)?;
+        for (digest, bytes) in &batch.blobs.0 {
+            // Comparing the bytes lets a save of the same text mend a damaged copy.
+            if blobs.get(&digest.0)?.is_none_or(|stored| stored.value() != &**bytes) {
+                blobs.insert(&digest.0, &**bytes)?;
+            }
+        }
+        let mut commits = writing.open_table(COMMITS)?;
+        for sealed in &batch.commits {
+            let replaced = commits.insert(sealed.commit.revision, &*sealed.record)?.is_some();
+            if replaced {
+                return Err(redb::Error::Corrupted(format!(
+                    "revision {} was about to be written twice",
+                    sealed.commit.revision
+                )));
+            }
+        }
+        replies::write(&writing, &batch.replies, now)?;
+    }
+    Ok(writing.commit()?)
+}
+
+fn unseal(revision: u64, record: &[u8]) -> Result<(Commit, Digest)> {
+    let intact = record.split_first_chunk::<32>().filter(|(hash, bytes)| Digest::of(bytes).0 == **hash);
+    let (hash, bytes) =
+        intact.ok_or_else(|| Error::corrupt(format!("revision {revision} is damaged: it does not match its hash")))?;
+    // The bytes are as they were written, so what cannot be read is from a later build.
+    let commit: Commit = decode(bytes)
+        .map_err(|error| newer(format_args!("revision {revision} holds an unknown event or field ({error})")))?;
+    if commit.format != FORMAT {
+        return Err(newer(format_args!("revision {revision} has format {}", commit.format)));
+    }
+    Ok((commit, Digest(*hash)))
+}
+
+fn newer(cause: fmt::Arguments) -> Error {
+    Error::corrupt(cause).hint("a newer promptd wrote this; upgrade to read it")
+}

@@ -1,0 +1,5 @@
+//! The Model Context Protocol.
+
+use crate::http::Routes;
+
+pub fn add(_routes: &mut Routes) {}

@@ -1,0 +1,115 @@
+//! Bounded caches. Every key names immutable data, so nothing here is ever invalidated.
+
+use std::borrow::Borrow;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+
+use super::Prepared;
+use super::render::Compiled;
+use crate::log::Log;
+use crate::model::{Commit, Content, Digest, Manifest, Result, Store};
+
+const MIB: u64 = 1 << 20;
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl<K, V> Weighter<K, (V, usize)> for ByBytes {
+    fn weight(&self, _: &K, (_, bytes): &(V, usize)) -> u64 {
+        *bytes as u64 + 512
+    }
+}
+
+pub struct Bounded<K, V>(Cache<K, (V, usize), ByBytes>);
+
+impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
+    fn new(bytes: u64) -> Self {
+        // Few shards, because an entry has to fit in one.
+        let options = OptionsBuilder::new()
+            .shards(4)
+            .estimated_items_capacity(bytes as usize / 8192)
+            .weight_capacity(bytes)
+            .build();
+        Self(Cache::with_options(
+            options.expect("all is set"),
+            ByBytes,
+            DefaultHashBuilder::default(),
+            DefaultLifecycle::default(),
+        ))
+    }
+
+    /// `make` gives the value and about how many bytes it holds.
+    pub fn get_or<Q>(&self, key: &Q, make: impl FnOnce() -> Result<(V, usize)>) -> Result<V>
+    where
+        K: Borrow<Q>,
+        Q: Eq + Hash + ToOwned<Owned = K> + ?Sized,
+    {
+        if let Some((value, _)) = self.0.get(key) {
+            return Ok(value);
+        }
+        let entry = make()?;
+        self.0.insert(key.to_owned(), entry.clone());
+        Ok(entry.0)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.weight()
+    }
+}
+
+/// The log, with what was lately read from it kept in memory.
+pub struct Stored {
+    pub log: Log,
+    contents: Bounded<Digest, Arc<Content>>,
+    commits: Bounded<u64, Arc<Commit>>,
+}
+
+impl Stored {
+    pub fn new(log: Log) -> Self {
+        Self { log, contents: Bounded::new(32 * MIB), commits: Bounded::new(16 * MIB) }
+    }
+
+    pub fn commit(&self, revision: u64) -> Result<Arc<Commit>> {
+        self.commits.get_or(&revision, || self.log.commit(revision).map(|commit| weigh(Arc::new(commit))))
+    }
+
+    /// Followers ask for a commit as soon as it is published.
+    pub(super) fn remember(&self, commit: Commit) {
+        self.commits.0.insert(commit.revision, weigh(Arc::new(commit)));
+    }
+}
+
+fn weigh(commit: Arc<Commit>) -> (Arc<Commit>, usize) {
+    let bytes = commit.events.len() * 512;
+    (commit, bytes)
+}
+
+impl Store for Stored {
+    fn blob(&self, digest: &Digest) -> Result<Arc<[u8]>> {
+        self.log.blob(digest)
+    }
+
+    fn content(&self, manifest: &Manifest) -> Result<Arc<Content>> {
+        self.contents.get_or(&manifest.id(), || {
+            let bytes = std::cell::Cell::new(0);
+            let content = manifest
+                .unpack(&|digest| self.blob(digest).inspect(|blob| bytes.update(|sum| sum + blob.len() + 256)))?;
+            Ok((Arc::new(content), bytes.get()))
+        })
+    }
+}
+
+/// By `Selection::key`.
+pub struct Answers {
+    pub resolved: Bounded<Vec<u8>, Prepared>,
+    pub plans: Bounded<Vec<u8>, Arc<Compiled>>,
+}
+
+impl Answers {
+    pub fn new() -> Self {
+        Self { resolved: Bounded::new(32 * MIB), plans: Bounded::new(64 * MIB) }
+    }
+}

@@ -1,0 +1,4 @@
+//! Edits of single sections.
+
+#[derive(Default)]
+pub struct Edits {}

@@ -1,0 +1,70 @@
+//! Projects, and their lookup from templates.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::{Call, Registry, Stored, Write};
+use crate::api::{ListProjects, Project, Projects, ShowProject, Written, page_size};
+use crate::decide::Command;
+use crate::model::{Error, Object, Permission, Result, Shelf, Store, decode, limits};
+use crate::render::jinja::ProjectLookup;
+
+/// The id is a template's value, so no error repeats it.
+fn read(stored: &Stored, call: &Call, id: &str, at: u64) -> Result<Object> {
+    if !call.caller.may_in_some_scope(Permission::ProjectRead, id) {
+        return Err(Error::forbidden("this token lacks `project:read` on that project"));
+    }
+    let digest = call
+        .state
+        .document(Shelf::Project, id, at)
+        .ok_or_else(|| Error::not_found("project_not_found", "there is no such project"))?;
+    decode(&stored.blob(digest)?)
+}
+
+impl Registry {
+    pub fn project(&self, call: &Call, id: String, request: &ShowProject) -> Result<Project> {
+        Ok(Project { document: read(&self.stored, call, &id, self.revision_at(call, request.at)?)?, id })
+    }
+
+    pub fn projects(&self, call: &Call, request: &ListProjects) -> Result<Projects> {
+        let (ids, size) = (
+            call.state.shelf(Shelf::Project, self.revision_at(call, request.at)?).map(|(id, _)| id),
+            page_size(request.limit),
+        );
+        let readable = ids.filter(|id| {
+            Some(*id) > request.after.as_deref() && call.caller.may_in_some_scope(Permission::ProjectRead, id)
+        });
+        let mut projects: Vec<String> = readable.take(size + 1).map(Into::into).collect();
+        let next = (projects.len() > size).then(|| projects[size - 1].clone());
+        projects.truncate(size);
+        Ok(Projects { projects, next })
+    }
+
+    /// No document removes the project.
+    pub async fn set_project(
+        &self,
+        call: &Call,
+        id: String,
+        document: Option<Object>,
+        reason: Option<String>,
+    ) -> Result<Written> {
+        let command = Command::SetDocument { shelf: Shelf::Project, id, body: document.map(Value::Object) };
+        self.write(call, Write::new([command], reason)).await.map(Written::from)
+    }
+
+    /// Answers `project(id)` for one render: with the caller's rights, at the render's revision, each id once.
+    pub(super) fn project_lookup(&self, call: &Call, at: u64) -> ProjectLookup {
+        let (stored, call, found) = (self.stored.clone(), call.clone(), Mutex::new(HashMap::<String, Value>::new()));
+        Arc::new(move |id| {
+            let mut found = found.lock();
+            if !found.contains_key(id) {
+                limits::check_count("project lookups in one render", found.len() + 1, limits::PROJECT_LOOKUPS)?;
+                found.insert(id.into(), Value::Object(read(&stored, &call, id, at)?));
+            }
+            Ok(found[id].clone())
+        })
+    }
+}
