@@ -78,6 +78,7 @@ fn the_first_construct_that_needs_a_worker_is_named() {
         ("{{ l.append(l) }}", "the method `append`"),
         ("{{ l|map('center', n) }}", "`map` with a filter"),
         ("{{ s|center(n) }}", "the filter `center`"),
+        ("{{\u{a0}s * n }}", "the operator `*`"),
         ("{{ s % n }}", "the operator `%`"),
         ("{# {% raw %} #}{{ '}}' * 2 }}", "the operator `*`"),
         ("{% raw %}{#{% endraw %}{{ 2 * 2 }}#}", "the operator `*`"),
@@ -175,7 +176,7 @@ fn random_admitted_templates_are_bounded() {
         "{% for a in @ %}{{ loop.length }}{% endfor %}",
     ];
     const DAMAGE: [&str; 12] =
-        ["{{", "}}", "{%", "-%}", "{#", "#}", "{% raw %}", "{% endraw %}", "'", "\\", "(", "é\r"];
+        ["{{", "}}", "{%", "-%}", "{#", "#}", "{% raw %}", "{% endraw %}", "'", "\\", "(", "é\r\u{a0}"];
     on_small_stack(|| {
         let seed = std::env::var("PROMPTD_FUZZ_SEED").map_or(1, |seed| seed.parse().unwrap());
         let (mut random, variables, mut rendered) = (fastrand::Rng::with_seed(seed), variables(100), 0);

@@ -14,12 +14,33 @@ use crate::model::{Error, Result};
 static SYNTAX: LazyLock<SyntaxConfig> =
     LazyLock::new(|| SyntaxConfig::builder().keep_trailing_newline(true).build().expect("the default delimiters"));
 
-/// Jinja2 turns every line end in a template into a line feed, in string literals too.
+/// The text that both the allow-list and the parser read.
 pub fn normalise(source: &str) -> Cow<'_, str> {
-    match memchr::memchr(b'\r', source.as_bytes()) {
+    // Jinja2 turns every line end in a template into a line feed, in string literals too.
+    let source: Cow<str> = match memchr::memchr(b'\r', source.as_bytes()) {
         Some(_) => source.replace("\r\n", "\n").replace('\r', "\n").into(),
         None => source.into(),
+    };
+    with_plain_spaces(&source).map_or(source, Cow::Owned)
+}
+
+/// Pasted text often has a no-break or ideographic space inside a tag. Jinja2 takes it for a space; minijinja does not.
+fn with_plain_spaces(source: &str) -> Option<String> {
+    // The first bytes of those spaces in UTF-8.
+    memchr::memchr3_iter(0xc2, 0xe2, 0xe3, source.as_bytes()).find(|&at| source[at..].starts_with(is_space))?;
+    let mut blanked = String::with_capacity(source.len());
+    for c in source.chars() {
+        if is_space(c) && !c.is_ascii() { blanked.push_str(&"   "[..c.len_utf8()]) } else { blanked.push(c) }
     }
+    let (mut mended, mut in_tag) = (String::with_capacity(source.len()), false);
+    for (token, span) in tokens(&blanked).map_while(Result::ok) {
+        let (start, end) = (span.start_offset as usize, span.end_offset as usize);
+        mended += &(if in_tag { &blanked } else { source })[mended.len()..start];
+        mended += &source[start..end];
+        in_tag = !matches!(token, Token::TemplateData(_) | Token::VariableEnd | Token::BlockEnd);
+    }
+    let done = mended.len();
+    Some(mended + &source[done..])
 }
 
 pub fn tokens(source: &str) -> impl Iterator<Item = Result<(Token<'_>, Span), minijinja::Error>> {
@@ -31,6 +52,7 @@ pub fn parse(source: &str) -> Result<ast::Stmt<'_>> {
 }
 
 /// The source without the colons that Jinja2, unlike minijinja, lets a block's tag end with: `{% if ready: %}`.
+/// No other token changes, so the allow-list's verdict still holds.
 pub fn without_colons(source: &str) -> Option<String> {
     let (mut mended, mut colon) = (None, None);
     for (token, span) in tokens(source).map_while(Result::ok) {
@@ -55,6 +77,9 @@ fn explain(source: &str, error: &minijinja::Error) -> Error {
         }
         "unexpected end of input, expected end of block" | "unexpected end of raw block" => {
             failure.hint("close each block with its end tag, such as `{% endif %}`, `{% endfor %}` or `{% endraw %}`")
+        }
+        _ if detail.starts_with("unexpected `,`, expected end") => {
+            failure.hint(format!("put a tuple in parentheses; {raw}"))
         }
         _ if detail.starts_with("unknown statement e") => {
             failure.hint("check that each block is closed by its own end tag, and that `elif` is spelled so")
