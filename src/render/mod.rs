@@ -15,6 +15,7 @@ mod plan;
 mod program;
 pub mod request;
 mod select;
+pub mod tokens;
 pub mod usage;
 mod values;
 pub mod workflow;
