@@ -162,7 +162,10 @@ def _expand(text: str, choose: Callable[[list[str]], str], depth: int) -> str:
         choices = _RULES[rule[1]]
         if depth <= 0:
             choices = [choice for choice in choices if not _REFERENCE.search(choice)] or choices[:1]
-        return _expand(choose(choices), choose, depth - 1)
+        chosen = _expand(choose(choices), choose, depth - 1)
+        # `a|b.c` would name a filter `b.c`.
+        is_subject = rule[1] in ("str", "list", "dict") and text.startswith((".", "["), rule.end())
+        return f"({chosen})" if is_subject else chosen
 
     return _REFERENCE.sub(replace, text)
 

@@ -62,5 +62,6 @@ pub fn filesizeformat(value: &Value, args: &Args) -> Result<Value> {
     }
     let unit = |step: usize| base.pow(step as u32 + 2) as f64;
     let step = (0..8).find(|&step| bytes < unit(step)).unwrap_or(7);
-    Ok(format!("{:.1} {}{suffix}", base as f64 * bytes / unit(step), &letters[step..=step]).into())
+    let amount = format!("{:.1}", base as f64 * bytes / unit(step)).to_lowercase();
+    Ok(format!("{amount} {}{suffix}", &letters[step..=step]).into())
 }
