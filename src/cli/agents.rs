@@ -1,15 +1,24 @@
 //! Section edits, and MCP over stdio.
 
+mod section;
+
 use std::process::ExitCode;
 
 use super::Session;
 use crate::model::Result;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Read or change single sections of a prompt
+    #[command(subcommand)]
+    Section(Box<section::Command>),
+}
 
 impl Command {
-    pub async fn run(self, _session: &Session) -> Result<ExitCode> {
-        match self {}
+    pub async fn run(self, session: &Session) -> Result<ExitCode> {
+        match self {
+            Self::Section(command) => command.run(session).await?,
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,5 +1,9 @@
 //! Routes for edits of single sections.
 
-use super::Routes;
+use super::{Json, Routes, Wrote};
 
-pub fn add(_routes: &mut Routes) {}
+pub fn add(routes: &mut Routes) {
+    routes.add("POST /v1/edits", "Edit sections or variables", |registry, call, Json(request)| async move {
+        registry.edit(&call, request).await.map(|body| Wrote { revision: body.revision, created: body.created, body })
+    });
+}

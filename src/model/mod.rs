@@ -3,6 +3,7 @@
 mod blob;
 mod content;
 pub mod diff;
+pub mod edit;
 mod error;
 mod event;
 pub mod json;

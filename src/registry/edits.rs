@@ -1,4 +1,155 @@
-//! Edits of single sections.
+//! Edits of single sections: read the labelled version, change it, and save and promote in one commit.
+//!
+//! The commit expects the label where it was read, so no edit overwrites another write. Edits of one prompt
+//! take turns, so only a save, a promotion or a file can make one start again.
 
+mod start;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Call, Registry, Write};
+use crate::api::edits::{EditPrompt, Edited};
+use crate::decide::{Checked, Command, Outcome, Pointer, Save};
+use crate::model::edit::{Edit, Inherited};
+use crate::model::{Content, Error, Name, Permission, Place, Result, SYSTEM_VARIABLES, Scope, Store, Warning, limits};
+use crate::state::{NOW, Version};
+use start::Start;
+
+/// Edits that may wait for one prompt.
+const WAITING: usize = 1024;
+/// Races that one edit may lose before its caller is told.
+const ATTEMPTS: usize = 64;
+
+type Queue = Arc<tokio::sync::Mutex<()>>;
+
+/// A queue for each prompt and scope that is being edited.
 #[derive(Default)]
-pub struct Edits {}
+pub struct Edits(Mutex<HashMap<(Name, Scope), Queue>>);
+
+impl Edits {
+    fn queue(&self, name: &Name, scope: &Scope) -> Result<Queue> {
+        let mut queues = self.0.lock();
+        queues.retain(|_, queue| Arc::strong_count(queue) > 1);
+        let queue = queues.entry((name.clone(), scope.clone())).or_default();
+        if Arc::strong_count(queue) > WAITING {
+            return Err(Error::busy(format!("{WAITING} edits of `{name}` are already waiting; try again")));
+        }
+        Ok(queue.clone())
+    }
+}
+
+/// Gives further edits that depend on the content that they will be applied to.
+type Adapt<'a> = &'a (dyn Fn(&Content) -> Result<Vec<Edit>> + Sync);
+
+impl Registry {
+    pub async fn edit(&self, call: &Call, request: EditPrompt) -> Result<Edited> {
+        if request.edits.is_empty() {
+            return Err(Error::refused("invalid_field", "there is nothing to change").in_field("edits"));
+        }
+        limits::check_count("edits", request.edits.len(), limits::SECTIONS)?;
+        self.edit_with(call, request, &|_| Ok(Vec::new())).await
+    }
+
+    /// As `edit`. `adapt` is called for each attempt, and its edits come first.
+    pub async fn edit_with(&self, call: &Call, request: EditPrompt, adapt: Adapt<'_>) -> Result<Edited> {
+        let (name, scope) = (&request.name, request.scope.clone().unwrap_or_default());
+        // Before any lookup, whose errors tell of sections. A first layer can be saved with either right.
+        let is_new_layer = !scope.is_base() && call.state.find(name, NOW).is_none_or(|it| it.line(&scope).is_none());
+        if !(is_new_layer && call.caller.may(Permission::Create, name, &scope)) {
+            call.caller.require(Permission::Update, name, &scope)?;
+        }
+        let queue = self.edits.queue(name, &scope)?;
+        let _turn = queue.lock().await;
+        if let Some(outcome) = self.first_answer(call)? {
+            return self.edited(&request, outcome);
+        }
+        let mut attempts = 1;
+        loop {
+            let call = Call { state: self.state(), ..call.clone() };
+            let (write, warnings) = self.prepare_edit(&call, &request, &scope, adapt).await?;
+            match self.write(&call, write).await {
+                Err(error) if error.code == "stale_label" && attempts < ATTEMPTS => attempts += 1,
+                outcome => {
+                    let mut edited = self.edited(&request, outcome?)?;
+                    edited.warnings.extend(warnings);
+                    return Ok(edited);
+                }
+            }
+        }
+    }
+
+    async fn prepare_edit(
+        &self,
+        call: &Call,
+        request: &EditPrompt,
+        scope: &Scope,
+        adapt: Adapt<'_>,
+    ) -> Result<(Write, Vec<Warning>)> {
+        let (prompt, header) = call.state.live(&request.name, NOW)?;
+        let label = request.label.as_ref().unwrap_or(&header.default_label);
+        let pointer = Pointer { name: header.name.clone(), scope: scope.clone(), label: label.clone() };
+        let goes_live = !request.draft && call.caller.may_set_label(&header.name, scope, label);
+        let Start { live, version } = self.start_of_edit(call, prompt, &pointer, request, goes_live)?;
+
+        let stored = version.map(|version| self.stored.content(&version.content)).transpose()?;
+        let mut content = stored.as_deref().cloned().unwrap_or_default();
+        let inherited = self.inherited(call, prompt, &pointer, &content)?;
+        let in_prompt = |error: Error| error.in_prompt(&header.name);
+        for edit in adapt(&content).map_err(in_prompt)?.iter().chain(&request.edits) {
+            edit.apply(&mut content, &inherited).map_err(in_prompt)?;
+        }
+        let checked = self.check(call, &header.name, scope, content).await?;
+        version.iter().try_for_each(|old| check_removed_variables(old, &checked, &inherited)).map_err(in_prompt)?;
+
+        // Writing back what is live saves nothing, even if the author has a draft that differs.
+        let parent = live.filter(|live| live.id == checked.packed.id()).or(version).map(|parent| parent.number);
+        let left = version.filter(|draft| !goes_live && Some(draft.number) != parent).map(|draft| {
+            let message = format!("this is what is live, so nothing was saved; draft {} is as it was", draft.number);
+            Warning::new("draft_kept", message, Place::default())
+        });
+        let labels = goes_live.then(|| label.clone()).into_iter().collect();
+        let save = Save { labels, parent, ..Save::new(header.name.clone(), scope.clone(), checked) };
+        // A draft overwrites nothing.
+        let expect = goes_live.then(|| Command::Expect { pointer, version: live.map(|live| live.number) });
+        Ok((Write::new(expect.into_iter().chain([save.into()]), request.reason.clone()), left.into_iter().collect()))
+    }
+
+    /// Reads the state at the outcome's revision, so that a retry gets the same answer.
+    fn edited(&self, request: &EditPrompt, Outcome { revision, mut saved, warnings, .. }: Outcome) -> Result<Edited> {
+        let (saved, state) = (saved.pop().expect("a save has a result"), self.state());
+        let (prompt, header) = state.get(&saved.name, revision)?;
+        let line = prompt.line(&saved.scope).expect("a version was saved to it");
+        let label = request.label.as_ref().unwrap_or(&header.default_label);
+        Ok(Edited {
+            label: label.clone(),
+            version: saved.version,
+            parent: line.version(saved.version).and_then(|version| version.parent),
+            created: saved.created,
+            live: line.labelled(label, revision).is_some_and(|live| live.number == saved.version),
+            name: saved.name,
+            scope: saved.scope,
+            revision,
+            warnings,
+        })
+    }
+}
+
+/// In `plain` an undeclared placeholder is text, so without this the prompt would quietly stop filling it.
+fn check_removed_variables(old: &Version, new: &Checked, inherited: &Inherited) -> Result<()> {
+    let is_removed = |name: &String| {
+        new.content.variables.is_some()
+            && !new.content.knows(name)
+            && !inherited.content.knows(name)
+            && !SYSTEM_VARIABLES.contains(&name.as_str())
+            && old.facts.variables.contains(name)
+    };
+    let refusals = new.findings.uses.iter().filter(|found| is_removed(&found.name)).map(|found| {
+        Error::refused("variable_in_use", format!("the variable `{}` is used here, so it must stay", found.name))
+            .hint("take it out of the text first")
+            .at(&found.place)
+    });
+    Error::all(refusals.take(20).collect())
+}

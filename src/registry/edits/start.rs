@@ -1,0 +1,103 @@
+//! Which version an edit starts from. Never simply the newest: a small fix would then ship someone's draft.
+
+use crate::api::edits::EditPrompt;
+use crate::decide::Pointer;
+use crate::model::edit::Inherited;
+use crate::model::{Content, Error, Reference, Result, limits};
+use crate::registry::{Call, Registry};
+use crate::render::{Composed, View, no_line, no_version};
+use crate::state::{Line, NOW, Prompt, Version};
+
+pub struct Start<'a> {
+    /// Where the label is.
+    pub live: Option<&'a Version>,
+    /// `None` for a layer that overrides nothing yet.
+    pub version: Option<&'a Version>,
+}
+
+/// A user's own template has no base, and so is no layer.
+fn is_layer(prompt: &Prompt, pointer: &Pointer) -> bool {
+    !pointer.scope.is_base() && !prompt.base.versions.is_empty()
+}
+
+impl Registry {
+    pub(super) fn start_of_edit<'a>(
+        &self,
+        call: &Call,
+        prompt: &'a Prompt,
+        pointer: &Pointer,
+        request: &EditPrompt,
+        goes_live: bool,
+    ) -> Result<Start<'a>> {
+        let Pointer { name, scope, label } = pointer;
+        let line = prompt.line(scope).filter(|line| !line.versions.is_empty());
+        if line.is_none() && !is_layer(prompt, pointer) {
+            return Err(no_line(name, scope));
+        }
+        let live = line.and_then(|line| line.labelled(label, NOW));
+        let number = live.map_or(0, |live| live.number);
+        if let Some(expected) = request.expect.filter(|expected| *expected != number) {
+            let what = scope.describe(name);
+            let message = format!("the label `{label}` of {what} is at version {number}, not {expected}");
+            return Err(Error::conflict("stale_label", message).hint("read it again, then redo the edit"));
+        }
+        if let Some(from) = request.from {
+            let version = line.and_then(|line| line.version(from)).ok_or_else(|| no_version(name, scope, from))?;
+            return Ok(Start { live, version: Some(version) });
+        }
+        // A layer that lacks one of its base's labels serves its default one.
+        let layer_applies = is_layer(prompt, pointer) && prompt.base.labelled(label, NOW).is_some();
+        let served = live.or_else(|| line.filter(|_| layer_applies)?.labelled(&prompt.header.now().default_label, NOW));
+        let draft = line.filter(|_| !goes_live).map(|line| self.own_draft(call, line, pointer, served)).transpose()?;
+        let version = draft.flatten().or(served);
+        if version.is_none() && !layer_applies {
+            let what = if is_layer(prompt, pointer) { format!("`{name}`") } else { scope.describe(name) };
+            return Err(Error::not_found("label_not_found", format!("{what} has no label `{label}`"))
+                .hint("promote a version first, or name the version to start `from`"));
+        }
+        Ok(Start { live, version })
+    }
+
+    /// The caller's newest draft that builds on `served` and is younger than the label's last move. Going on from
+    /// it keeps a run of draft edits together, so that promoting the last one promotes them all.
+    fn own_draft<'a>(
+        &self,
+        call: &Call,
+        line: &'a Line,
+        pointer: &Pointer,
+        served: Option<&Version>,
+    ) -> Result<Option<&'a Version>> {
+        let moved = line.history(&pointer.label).and_then(|history| history.entry(NOW)).map_or(0, |(at, _)| *at);
+        let recent = line.versions.iter().rev().take_while(|version| version.revision > moved).take(limits::PAGE);
+        for draft in recent.filter(|version| version.released.is_none()) {
+            if self.stored.commit(draft.revision)?.actor.subject != call.caller.actor.subject {
+                continue;
+            }
+            let mut ancestors = std::iter::successors(Some(&**draft), |version| line.version(version.parent?));
+            let root = ancestors.find(|version| version.released.is_some());
+            // With nothing served, a draft stands alone if the label was removed, or nothing was ever promoted.
+            if root.map(|root| root.number) == served.map(|it| it.number) || served.is_none() && moved > 0 {
+                return Ok(Some(draft));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn inherited(
+        &self,
+        call: &Call,
+        prompt: &Prompt,
+        pointer: &Pointer,
+        own: &Content,
+    ) -> Result<Inherited> {
+        let is_layer = is_layer(prompt, pointer);
+        let parent = match prompt.base.labelled(&pointer.label, NOW) {
+            _ if !is_layer => own.extends.clone(),
+            Some(_) => Some(Reference::label(&pointer.name, &pointer.label)),
+            None => Some(pointer.name.clone().into()),
+        };
+        let Some(parent) = parent else { return Ok(Inherited::default()) };
+        let selection = View { state: &call.state, at: NOW, scopes: &[] }.select(&parent)?;
+        Ok(Inherited { content: Composed::bases(&selection.root().bases, &*self.stored)?.content, is_layer })
+    }
+}
