@@ -21,6 +21,8 @@ struct Table<'a> {
     headings: Vec<String>,
     name: usize,
     text: usize,
+    /// What the author types after each delimiter.
+    padding: &'static str,
 }
 
 fn column(headings: &[String], known: &[&str]) -> Option<usize> {
@@ -31,12 +33,13 @@ fn column(headings: &[String], known: &[&str]) -> Option<usize> {
 fn table(text: &str, delimiter: u8) -> Option<Table<'_>> {
     let mut rows =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
-    let (headings, name, text) = rows.records().take(ROWS_ABOVE_HEADINGS + 1).find_map(|row| {
-        let headings: Vec<String> = row.ok()?.iter().map(|cell| unguard(cell.trim()).into()).collect();
+    let (headings, name, text, padding) = rows.records().take(ROWS_ABOVE_HEADINGS + 1).find_map(|row| {
+        let row = row.ok()?;
+        let headings: Vec<String> = row.iter().map(|cell| unguard(cell.trim()).into()).collect();
         let (name, text) = (column(&headings, &NAME)?, column(&headings, &TEXT)?);
-        Some((headings, name, text))
+        Some((headings, name, text, if row[text].starts_with(' ') { " " } else { "" }))
     })?;
-    Some(Table { rows, headings, name, text })
+    Some(Table { rows, headings, name, text, padding })
 }
 
 fn invalid(message: impl std::fmt::Display) -> Error {
@@ -90,13 +93,14 @@ pub fn read(text: &str) -> Result<Parsed> {
     Error::all(errors).map(|()| parsed)
 }
 
-/// The reader forgives a stray quote, and then takes the rows that follow for part of one cell.
+/// The reader forgives a stray quote, and then takes the rows that follow for part of one cell. It also takes a
+/// quote that follows a space for text, and then splits the cell at each delimiter.
 fn check_quotes(row: &StringRecord, written: &str) -> Result<()> {
     let well_quoted = |cell: &str| written.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
-    if row.iter().filter(|cell| cell.contains('\n')).all(well_quoted) {
+    if row.iter().filter(|cell| cell.contains('\n') || cell.starts_with(" \"")).all(well_quoted) {
         return Ok(());
     }
-    Err(invalid("a quote is not closed").hint("inside a quoted cell, write each `\"` twice"))
+    Err(invalid("a quote is out of place").hint("put nothing around a quoted cell, and write each `\"` in it twice"))
 }
 
 impl Table<'_> {
@@ -107,8 +111,8 @@ impl Table<'_> {
             let heading = self.headings.get(index).map_or("", String::as_str);
             match heading.to_lowercase().as_str() {
                 _ if index == self.name => {}
-                _ if index == self.text => content.system = cell.into(),
-                "description" => details.description = cell.into(),
+                _ if index == self.text => content.system = cell.strip_prefix(self.padding).unwrap_or(cell).into(),
+                "description" => details.description = cell.trim().into(),
                 "tags" => {
                     details.tags = cell.split(',').map(str::trim).filter(|t| !t.is_empty()).map(Into::into).collect()
                 }

@@ -50,7 +50,7 @@ fn errors_name_the_file_the_field_and_the_line() {
     let both = sections("{\"name\": \"a\", \"chat_only\": true, \"workflow_only\": true}");
     let wrong = sections("{\"name\": \"a\",\n\"order\": \"first\"}");
     let large = "x".repeat(limits::CONTENT_BYTES + 1);
-    let cases: [(&str, &str, &[&str]); 21] = [
+    let cases: [(&str, &str, &[&str]); 22] = [
         ("p.json", "{\n\"agents\": {,}}", &["line 2", "invalid JSON"]),
         ("p.json", "{\"agents\": {\"t\": {},\n\"t\": {}}}", &["line 2", "duplicate key \"t\""]),
         ("p.json", "{\"agents\": {\n\"a@b\": {}}}", &["line 2", "invalid name"]),
@@ -68,6 +68,7 @@ fn errors_name_the_file_the_field_and_the_line() {
         ("a.yaml", "model: m\nsytem: Hi", &["line 2", "did you mean `system`"]),
         ("a.yaml", "system:\n- name: a\n- name: b\n  enabled: 3", &["system[1].enabled", "line 4"]),
         ("a.prompty", "---\nname: a\ntemplate: mustache\n---\n{{#a}}{{/a}}", &["line 3", "mustache"]),
+        ("a.csv", "name, text, note\na, \"one, two\"", &["line 2", "quote"]),
         ("a.csv", "a,b\n1,2", &["name column"]),
         ("a.csv", "name,text\na,\"x\ny\"\n\na,z", &["line 5", "line 2"]),
         ("a.csv", "name,text\na,one, two", &["line 2", "no heading"]),
@@ -150,6 +151,7 @@ fn spreadsheets_are_read_as_people_save_them() {
     for text in [clean, &semicolons.replace("Owner", "owner")] {
         assert_eq!(only("p.csv", text).content, expected);
     }
+    assert_eq!(only("p.csv", "name, text\nfaq, Hi").content.system.as_bare(), Some("Hi"));
     let parsed = read("p.csv", "act,prompt\n A | B ,x\n../c,y").unwrap();
     assert_eq!(parsed.prompts.iter().map(|prompt| &*prompt.name).collect::<Vec<_>>(), ["A - B", "-/c"]);
     assert_mentions(&parsed.warnings[1], &["line 3", "../c", "-/c"]);
