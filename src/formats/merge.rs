@@ -9,7 +9,7 @@ use super::document::typed;
 use crate::model::name::quoted;
 use crate::model::{Content, Details, Error, Place, Result, Sections};
 
-const HOW_TO_SETTLE: &str = "make the file agree with the live version (`promptd show` prints it), \
+pub const HOW_TO_SETTLE: &str = "make the file agree with the live version (`promptd show` prints it), \
     or let the file win with `promptd reload --force` or `promptd push --force`";
 /// Characters shown before the first one in which two texts differ.
 const LEAD: usize = 20;
@@ -17,16 +17,26 @@ const LEAD: usize = 20;
 /// Applies to `live` what changed from `base`, the file as last accepted, to `file`. Where both changed the same
 /// field differently, the error lists every such field with both its values.
 pub fn merge(base: &Content, file: &Content, live: &Content) -> Result<Content> {
+    let (merged, conflicts) = combine(base, file, live);
+    Error::all(conflicts).and(merged).map_err(|error| error.hint(HOW_TO_SETTLE))
+}
+
+/// As `merge`, but the file wins each conflict. Live edits of other fields stay, if they go with the result.
+pub fn merge_forced(base: &Content, file: &Content, live: &Content) -> Content {
+    combine(base, file, live).0.unwrap_or_else(|_| file.clone())
+}
+
+/// The merged content, which has the file's side of each conflict, and the conflicts.
+fn combine(base: &Content, file: &Content, live: &Content) -> (Result<Content>, Vec<Error>) {
     let [base, file, live] = [base, file, live].map(|content| json!(content));
     let mut conflicts = Vec::new();
     let merged = Sides { base: Some(&base), file: Some(&file), live: Some(&live) }.merge(&[], &mut conflicts);
-    Error::all(conflicts).map_err(|error| error.hint(HOW_TO_SETTLE))?;
-    let content: Content = typed(&merged.unwrap_or_default())?;
-    content.validate().map_err(|error| {
+    let content = typed(&merged.unwrap_or_default()).and_then(|content: Content| content.validate().map(|()| content));
+    let content = content.map_err(|error| {
         let message = format!("the file and the live version do not go together: {}", error.message);
-        Error::conflict("merge_conflict", message).at(&error.place).hint(HOW_TO_SETTLE)
-    })?;
-    Ok(content)
+        Error::conflict("merge_conflict", message).at(&error.place)
+    });
+    (content, conflicts)
 }
 
 /// Details change nothing that consumers run, so here the file wins wherever it changed.
@@ -110,7 +120,7 @@ impl Sides<'_> {
         let cut = Cut::at(path);
         let Some([base, file, live]) = self.members(cut, path) else {
             conflicts.push(conflict(path, self));
-            return None;
+            return file.cloned();
         };
         let moved = |side: &Members| !shared(side, &base).eq(shared(&base, side));
         if cut != Cut::Fields && moved(&file) && moved(&live) && !shared(&file, &live).eq(shared(&live, &file)) {

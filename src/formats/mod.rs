@@ -12,7 +12,7 @@ use schemars::{Schema, schema_for};
 use serde::{Deserialize, Serialize};
 
 pub use export::{Export, export};
-pub use merge::{merge, merge_details};
+pub use merge::{HOW_TO_SETTLE, merge, merge_details, merge_forced};
 
 use crate::model::{Content, Details, Error, Label, Name, Packed, Place, Result, Scope, Syntax, Warning, json, limits};
 use document::Document;

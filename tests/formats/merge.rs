@@ -1,4 +1,4 @@
-use promptd::formats::merge;
+use promptd::formats::{merge, merge_forced};
 use serde_json::{Value, json};
 
 use super::{assert_mentions, content};
@@ -63,4 +63,10 @@ fn flags_merge_unless_they_contradict() {
     assert_eq!(merged([base.clone(), off.clone(), on]), Ok(off));
     let (chat, workflow) = (json!({"name": "a", "chat_only": true}), json!({"name": "a", "workflow_only": true}));
     assert_mentions(merged([base, with(chat), with(workflow)]).unwrap_err(), &["section `a`", "--force"]);
+}
+
+#[test]
+fn force_settles_only_what_conflicts() {
+    let [base, file, live] = ["a=1 b=1", "a=file b=1", "a=live b=live"].map(sections).map(content);
+    assert_eq!(json!(merge_forced(&base, &file, &live)), sections("a=file b=live"));
 }
