@@ -1,15 +1,61 @@
 //! Commands for prompt files.
 
+mod export;
+mod push;
+
 use std::process::ExitCode;
 
 use super::Session;
+use crate::api::sources::{Affected, Loaded, ReloadRequest};
 use crate::model::Result;
+use crate::model::diff::Change;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Load a folder of prompt files as one commit
+    Push(push::Push),
+    /// Write the prompts that hold a label as files
+    Export(export::Export),
+    /// Make the daemon read its watched files now
+    Reload {
+        /// Let the files win each conflict with an edit made in the registry
+        #[arg(long)]
+        force: bool,
+    },
+}
 
 impl Command {
-    pub async fn run(self, _session: &Session) -> Result<ExitCode> {
-        match self {}
+    pub async fn run(self, session: &Session) -> Result<ExitCode> {
+        match self {
+            Self::Push(push) => push.run(session).await,
+            Self::Export(export) => export.run(session).await.map(|()| ExitCode::SUCCESS),
+            Self::Reload { force } => {
+                let loaded: Loaded = session.remote()?.post("reload", &ReloadRequest { force }).await?;
+                print(session, &loaded);
+                Ok(ExitCode::SUCCESS)
+            }
+        }
     }
+}
+
+fn print(session: &Session, loaded: &Loaded) {
+    session.warn(&loaded.warnings);
+    session.print(loaded, |Loaded { revision, prompts, unchanged, .. }| {
+        let lines: String = prompts.iter().map(describe).collect();
+        format!("{lines}{unchanged} unchanged; the registry is at revision {revision}")
+    });
+}
+
+fn describe(Affected { name, scope, file, effect, version, changes }: &Affected) -> String {
+    let effect = format!("{effect:?}").to_lowercase();
+    let version = version.map(|number| format!("@{number}")).unwrap_or_default();
+    let scope = if scope.is_base() { String::new() } else { format!(" at {scope}") };
+    let file = if file.is_empty() { String::new() } else { format!(" ({file})") };
+    format!("{effect:<11} {name}{version}{scope}{file}\n{}", changes.iter().map(show_change).collect::<String>())
+}
+
+fn show_change(Change { section, field, before, after, patch, .. }: &Change) -> String {
+    let place = section.as_ref().map_or_else(|| field.clone(), |section| format!("section {section}, {field}"));
+    let lines = patch.clone().unwrap_or_else(|| format!("-{before}\n+{after}"));
+    format!("--- live: {place}\n+++ file: {place}\n{}\n", lines.trim_end_matches('\n'))
 }

@@ -1,0 +1,55 @@
+//! The parts of a push that is too large for one request. They wait in memory, and change nothing until the push.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::api::sources::{HeldPart, PushPart, Pushed};
+use crate::model::{Actor, Caller, Digest, Error, Permission, Result, decode, encode, limits};
+use crate::registry::{Call, Registry};
+
+/// Of one token, and so of one push.
+const PUSH_BYTES: usize = 256 << 20;
+/// Of all tokens. Those that cannot promote, and only check, leave half of it to those that can.
+const HELD_BYTES: usize = 2 * PUSH_BYTES;
+/// What a part counts for at least, which bounds their number.
+const SMALLEST_BYTES: usize = 64 << 10;
+const KEPT: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Default)]
+pub struct Parts(Mutex<HashMap<(Actor, String), (Instant, Vec<u8>)>>);
+
+impl Parts {
+    pub fn take(&self, caller: &Caller, ids: &[String]) -> Result<Vec<Pushed>> {
+        let mut prompts = Vec::new();
+        for id in ids {
+            let held = self.0.lock().remove(&(caller.actor.clone(), id.clone()));
+            let gone = || Error::not_found("part_not_found", "a part of this push has expired or was used; push again");
+            prompts.extend(decode::<Vec<Pushed>>(&held.ok_or_else(gone)?.1)?);
+        }
+        Ok(prompts)
+    }
+}
+
+impl Registry {
+    pub fn hold_part(&self, call: &Call, PushPart { prompts }: PushPart) -> Result<HeldPart> {
+        let bytes = encode(&prompts);
+        let mut parts = self.sources.parts.0.lock();
+        parts.retain(|_, (since, _)| since.elapsed() < KEPT);
+        let (mut own, mut all) = (bytes.len(), bytes.len());
+        for ((actor, _), (_, held)) in parts.iter() {
+            all += held.len().max(SMALLEST_BYTES);
+            own += if *actor == call.caller.actor { held.len() } else { 0 };
+        }
+        limits::check_size("the push", own, PUSH_BYTES)?;
+        let promotes =
+            prompts.first().is_some_and(|it| call.caller.may_in_some_scope(Permission::Promote, &it.prompt.name));
+        if all > if promotes { HELD_BYTES } else { HELD_BYTES / 2 } {
+            return Err(Error::busy("too many large pushes are under way; try again"));
+        }
+        let part = Digest::of(&bytes).to_string();
+        parts.insert((call.caller.actor.clone(), part.clone()), (Instant::now(), bytes));
+        Ok(HeldPart { part })
+    }
+}
