@@ -3,6 +3,7 @@
 
 pub mod edits;
 mod events;
+mod layers;
 pub mod nats;
 mod projects;
 mod prompts;
@@ -13,6 +14,7 @@ mod tokens;
 mod writes;
 
 pub use events::*;
+pub use layers::*;
 pub use projects::*;
 pub use prompts::*;
 pub use render::*;

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Budget, Explained, Summary};
 use crate::model::{At, Content, Context, Label, Name, Object, Question, Reference, Scope, Scopes};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +43,18 @@ pub struct Render {
     /// Also give the body of a request to this vendor's API.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<Format>,
+    /// Also say where each section, tool and setting came from.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub explain: bool,
+    /// Tokens that the request may take. Past it, the answer says which earlier turns to condense.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<usize>,
+    /// Takes the place of the oldest turns of the history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+    /// The prompt that condenses turns; `chat/summarisation` if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summariser: Option<Reference>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +99,12 @@ pub struct Rendered {
     pub state: Value,
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub questions: IndexMap<String, Question>,
+    /// With `budget`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    /// With `explain`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Vec<Explained>>,
 }
 
 impl Rendered {

@@ -146,7 +146,7 @@ pub struct Affected {
     pub scope: Scope,
 }
 
-/// For a removal, which has no body.
+/// For a write that takes nothing else.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WithReason {

@@ -1,14 +1,18 @@
 //! The routes of the native API.
 
+use std::marker::PhantomData;
+
 use axum::body::Body;
 use axum::http::header::{ETAG, IF_NONE_MATCH};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
+use schemars::JsonSchema;
 
 use super::{Id, Input, Json, Operation, Output, Query, Received, Routes, Wrote, json_response, typed_response};
 use crate::api::{Nothing, Rendered, Resolved, SetProject, WithReason, Written};
 use crate::model::{Error, Result, TokenId};
 use crate::registry::Prepared;
+use crate::render::Planned;
 
 pub fn add(routes: &mut Routes) {
     add_reads(routes);
@@ -20,11 +24,15 @@ fn add_reads(routes: &mut Routes) {
     routes.add(
         "GET /v1/resolve",
         "The version that a reference names",
-        |registry, call, (Query(request), Held(tags))| async move {
-            let prepared = registry.resolve_prepared(&call, &request)?;
-            let is_held =
-                tags.is_some_and(|tags| tags == "*" || memchr::memmem::find(tags.as_bytes(), &prepared.etag).is_some());
-            Ok(Tagged { prepared, is_held })
+        |registry, call, (Query(request), held)| async move {
+            registry.resolve_prepared(&call, &request).map(|prepared| Tagged::<Resolved>::new(prepared, held))
+        },
+    );
+    routes.add(
+        "GET /v1/plan",
+        "A prompt with all but its variables fixed",
+        |registry, call, (Query(request), held)| async move {
+            registry.plan(&call, request).await.map(|prepared| Tagged::<Planned>::new(prepared, held))
         },
     );
     routes.add("POST /v1/render", "Render a reference or a draft", |registry, call, Json(request)| async move {
@@ -73,6 +81,14 @@ fn add_writes(routes: &mut Routes) {
 }
 
 fn add_administration(routes: &mut Routes) {
+    routes.add(
+        "POST /v1/seed",
+        "Create the packaged prompts that are missing",
+        |registry, call, Json(WithReason { reason })| async move {
+            let body = registry.seed(&call, reason).await?;
+            Ok(Wrote { revision: body.revision, created: !body.created.is_empty(), body })
+        },
+    );
     routes.add("GET /v1/projects", "List projects", |registry, call, Query(request)| async move {
         registry.projects(&call, &request).map(Json)
     });
@@ -136,12 +152,22 @@ impl Input for Held {
     }
 }
 
-struct Tagged {
+/// A `T` with its `ETag`, or 304 if the caller holds it.
+struct Tagged<T> {
     prepared: Prepared,
     is_held: bool,
+    described_as: PhantomData<fn() -> T>,
 }
 
-impl Output for Tagged {
+impl<T> Tagged<T> {
+    fn new(prepared: Prepared, Held(tags): Held) -> Self {
+        let is_held =
+            tags.is_some_and(|tags| tags == "*" || memchr::memmem::find(tags.as_bytes(), &prepared.etag).is_some());
+        Self { prepared, is_held, described_as: PhantomData }
+    }
+}
+
+impl<T: JsonSchema + 'static> Output for Tagged<T> {
     fn write(self) -> Response {
         let mut response = if self.is_held { Response::new(Body::empty()) } else { json_response(self.prepared.json) };
         *response.status_mut() = if self.is_held { StatusCode::NOT_MODIFIED } else { StatusCode::OK };
@@ -152,7 +178,7 @@ impl Output for Tagged {
     }
 
     fn describe(operation: &mut Operation) {
-        operation.answer::<Resolved>(200, "The version");
+        operation.answer::<T>(200, "Done");
         operation.empty_answer(304, "It is the one that the caller holds");
     }
 }

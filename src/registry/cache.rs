@@ -76,6 +76,10 @@ impl Stored {
         self.commits.get_or(&revision, || self.log.commit(revision).map(|commit| weigh(Arc::new(commit))))
     }
 
+    pub fn reason(&self, commit: &Commit) -> Result<Option<String>> {
+        commit.reason.map(|reason| self.text(&reason)).transpose()
+    }
+
     /// Followers ask for a commit as soon as it is published.
     pub(super) fn remember(&self, commit: Commit) {
         self.commits.0.insert(commit.revision, weigh(Arc::new(commit)));

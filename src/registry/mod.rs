@@ -4,9 +4,12 @@
 //! published state and no lock.
 
 mod cache;
+mod conversation;
 pub mod edits;
+mod explain;
 mod feed;
 mod metrics;
+mod packaged;
 mod projects;
 mod reads;
 mod render;

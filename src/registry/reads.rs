@@ -17,12 +17,21 @@ use crate::model::{
 use crate::render::{Pick, View, no_line, no_version, usage};
 use crate::state::{Header, Line, Prompt, Version};
 
-/// A `Resolved` as JSON, ready to send.
+/// An answer as JSON, ready to send.
 #[derive(Clone)]
 pub struct Prepared {
     pub json: Bytes,
     /// Quoted. It changes exactly when `json` does.
     pub etag: Bytes,
+}
+
+impl Prepared {
+    /// With its size, for the cache.
+    pub(super) fn weighed(answer: &impl serde::Serialize) -> (Self, usize) {
+        let json = serde_json::to_vec(answer).expect("the answer has only string keys");
+        let (etag, bytes) = (format!("\"{:.32}\"", Digest::of(&json)), json.len());
+        (Self { json: json.into_boxed_slice().into(), etag: etag.into() }, bytes)
+    }
 }
 
 /// A draft is for editors. That is judged now, also in a read of the past.
@@ -46,11 +55,7 @@ impl Registry {
 
     pub fn resolve_prepared(&self, call: &Call, request: &Resolve) -> Result<Prepared> {
         self.with_resolved(call, request, |key, resolved| {
-            self.caches.resolved.get_or(key, || {
-                let json = serde_json::to_vec(&resolved()?).expect("the answer has only string keys");
-                let (etag, bytes) = (format!("\"{:.32}\"", Digest::of(&json)), json.len());
-                Ok((Prepared { json: json.into_boxed_slice().into(), etag: etag.into() }, bytes))
-            })
+            self.caches.resolved.get_or(key, || resolved().map(|answer| Prepared::weighed(&answer)))
         })
     }
 
@@ -183,7 +188,7 @@ impl Registry {
             revision: version.revision,
             time: commit.time(),
             actor: commit.actor.subject.to_string(),
-            reason: commit.reason.map(|reason| self.stored.text(&reason)).transpose()?,
+            reason: self.stored.reason(&commit)?,
             git: commit.git.clone(),
             digest: version.id.to_string(),
             variables: variables.into_iter().filter(|name| !facts.fixes.contains(name)).collect(),

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::explain::add_skipped;
 use super::reads::require_version;
-use super::{Call, Registry};
-use crate::api::{Render, Rendered};
+use super::{Call, Prepared, Registry};
+use crate::api::{FetchPlan, Render, Rendered};
 use crate::decide::{self, Save};
-use crate::model::{Content, Context, Error, Level, Name, Permission, Result, Scope, Staged, Store};
-use crate::render::{Input, Output, Plan, Program, Selection, View, request, workflow};
+use crate::model::{Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store};
+use crate::render::{Input, Output, Plan, Planned, Program, Selection, View, conversation, turn};
 
 pub struct Compiled {
     pub plan: Arc<Plan>,
@@ -25,44 +26,45 @@ pub(super) struct Selected<'a> {
 impl Registry {
     pub async fn render(&self, call: &Call, mut request: Render) -> Result<Rendered> {
         let (at, context) = (self.revision_at(call, request.at)?, request.context);
-        let name = request.name.clone().or_else(|| Some(request.reference.as_ref()?.name.clone()));
-        let (compiled, version, label) = self
-            .select(call, &mut request, at, |selected| {
-                let own = Some(selected.selection.root().own()).filter(|_| !selected.is_draft);
-                Ok((
-                    self.compiled(selected, context)?,
-                    own.map(|own| own.version.number),
-                    own.and_then(|own| own.label.cloned()),
-                ))
-            })
-            .await?;
+        let (name, explain) =
+            (request.name.clone().or_else(|| Some(request.reference.as_ref()?.name.clone())), request.explain);
+        let read = |selected: &Selected| {
+            let own = Some(selected.selection.root().own()).filter(|_| !selected.is_draft);
+            let explanation = explain.then(|| self.explain(call, selected, context, at)).transpose()?;
+            Ok((
+                self.compiled(selected, context)?,
+                own.map(|own| (own.version.number, own.label.cloned())),
+                explanation,
+            ))
+        };
+        let (compiled, own, mut explanation) = self.select(call, &mut request, at, read).await?;
+        let (plan, (version, label)) = (&*compiled.plan, own.unzip());
 
-        let mut input = Input { variables: request.variables, strict: request.strict };
-        if let Some(workflow_variables) = &request.workflow_variables {
-            workflow::expand(&mut input.variables, workflow_variables)?;
-        }
-        let (output, plan) = (self.fill(call, at, &compiled, &input).await?, &*compiled.plan);
-        Ok(Rendered {
-            name,
-            version,
-            label,
-            blocks: request.blocks.then(|| output.blocks().into_iter().map(Into::into).collect()),
-            request: request
-                .format
-                .map(|format| request::build(format, plan, &output, plan.model.as_deref()))
-                .transpose()?,
-            system: output.system,
-            messages: output.messages,
-            model: plan.model.clone(),
-            params: plan.params.clone(),
-            tools: plan.tools.clone(),
-            unresolved: output.unresolved.into_iter().collect(),
-            tool_names: plan.tool_names.clone(),
-            settings: plan.settings.clone(),
-            config: plan.config.clone(),
-            state: output.state,
-            questions: output.questions,
-        })
+        let (input, history) = turn::input(plan, &mut request)?;
+        let output = self.fill(call, at, &compiled, &input).await?;
+        explanation.iter_mut().for_each(|explanation| add_skipped(explanation, plan, &output));
+        let budget = match request.budget.zip(history) {
+            Some((limit, history)) => {
+                let used = conversation::request_tokens(plan, &output);
+                Some(Box::pin(self.budget(call, &request, at, &history, used, limit)).await?)
+            }
+            None => None,
+        };
+        let answer = turn::answer(plan, &request, output, plan.model.as_deref())?;
+        Ok(Rendered { name, version, label: label.flatten(), budget, explanation, ..answer })
+    }
+
+    /// A `Planned`: the first stage of a render, for a consumer to keep.
+    pub async fn plan(&self, call: &Call, request: FetchPlan) -> Result<Prepared> {
+        let FetchPlan { reference, context, project, agent, user, at } = request;
+        let mut request =
+            Render { reference: Some(reference), scopes: Scopes { project, agent, user }, ..Render::default() };
+        let read = |selected: &Selected| {
+            let (own, plan) = (selected.selection.root().own(), Plan::clone(&self.compiled(selected, context)?.plan));
+            Ok(Planned { name: own.name.clone(), version: own.version.number, label: own.label.cloned(), plan })
+        };
+        let planned = self.select(call, &mut request, self.revision_at(call, at)?, read).await?;
+        Ok(Prepared::weighed(&planned).0)
     }
 
     /// Checks the caller's rights, and selects the request's reference or takes its draft.

@@ -165,7 +165,7 @@ impl Registry {
         }
         (view.actor, view.actor_token, view.git) =
             (Some(commit.actor.subject.to_string()), commit.actor.token, commit.git.clone());
-        view.reason = commit.reason.map(|reason| self.stored.text(&reason)).transpose()?;
+        view.reason = self.stored.reason(commit)?;
         match event {
             Event::FileAccepted { file, .. }
             | Event::FileRefused { file, .. }

@@ -8,7 +8,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Composed, Node, Selection, body, jinja};
-use crate::model::{Context, Kind, Object, Place, Question, Result, Sections, Store, Syntax, Variable, section_place};
+use crate::model::{
+    Context, Kind, Label, Name, Object, Place, Question, Result, Sections, Store, Syntax, Variable, section_place,
+};
+
+/// A plan as a consumer fetches it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Planned {
+    pub name: Name,
+    pub version: u32,
+    pub label: Option<Label>,
+    pub plan: Plan,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {

@@ -1,0 +1,84 @@
+//! Why a render is as it is: for each section, tool and setting, the versions that had a say.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::layers::{Target, ToolOverride};
+use super::{Composed, Node, Pick, Selection};
+use crate::model::{Content, Context, Name, Result, Store};
+
+/// One part of one prompt.
+pub struct Account<'a> {
+    pub prompt: &'a Name,
+    pub target: Target,
+    /// Widest first, so the last one won. Each has the fields that it set.
+    pub applied: Vec<(Pick<'a>, Vec<String>)>,
+    /// Live layers whose override the base does not allow.
+    pub ignored: Vec<Pick<'a>>,
+    pub left_out: Option<String>,
+}
+
+/// The prompt that was asked for comes first, then those that it includes.
+pub fn explain<'a>(selection: &Selection<'a>, context: Context, store: &dyn Store) -> Result<Vec<Account<'a>>> {
+    let mut accounts = Vec::new();
+    for (position, node) in selection.nodes.iter().rev().enumerate() {
+        let of_node = explain_node(node, context, store)?.into_iter();
+        // Nothing takes the tools of an included prompt.
+        accounts
+            .extend(of_node.filter(|it| position == 0 || matches!(it.target, Target::Section(_) | Target::Setting(_))));
+    }
+    Ok(accounts)
+}
+
+fn explain_node<'a>(node: &Node<'a>, context: Context, store: &dyn Store) -> Result<Vec<Account<'a>>> {
+    let composed = Composed::new(node, store)?;
+    let picks: Vec<_> = node
+        .picks()
+        .map(|pick| Ok((*pick, fields_set(&*store.content(&pick.version.content)?, pick))))
+        .collect::<Result<_>>()?;
+    let sections: IndexMap<&str, _> =
+        composed.content.sections().map(|section| (section.name.as_str(), section)).collect();
+    let account = |target: &Target| Account {
+        prompt: node.own().name,
+        target: target.clone(),
+        applied: Vec::new(),
+        ignored: Vec::new(),
+        left_out: match target {
+            Target::Section(name) => {
+                sections.get(name.as_str()).map_or(Some("not in the prompt"), |it| it.left_out(context)).map(Into::into)
+            }
+            Target::Tool(name) => composed
+                .content
+                .tools
+                .iter()
+                .any(|it| it.name() == Some(name) && !it.is_enabled())
+                .then(|| "disabled".into()),
+            _ => None,
+        },
+    };
+    let mut accounts: IndexMap<&Target, Account> = IndexMap::new();
+    for (target, indexes) in &composed.trail {
+        let applied =
+            indexes.iter().map(|index| (picks[*index].0, picks[*index].1.get(target).cloned().unwrap_or_default()));
+        accounts.insert(target, Account { applied: applied.collect(), ..account(target) });
+    }
+    for (target, index) in &composed.stranded {
+        accounts.entry(target).or_insert_with(|| account(target)).ignored.push(picks[*index].0);
+    }
+    Ok(accounts.into_values().collect())
+}
+
+/// The fields that one version gives for each part.
+fn fields_set(content: &Content, pick: &Pick) -> IndexMap<Target, Vec<String>> {
+    let keys = |value: Value| {
+        value.as_object().into_iter().flat_map(|it| it.keys()).filter(|key| *key != "name").cloned().collect()
+    };
+    let mut fields = IndexMap::new();
+    fields.extend(content.sections().map(|section| (Target::Section(section.name.clone()), keys(json!(section)))));
+    fields.extend(content.settings.iter().map(|(name, setting)| (Target::Setting(name.clone()), keys(json!(setting)))));
+    for tool in &content.tools {
+        let name = tool.name().map(Into::into).or_else(|| Some(ToolOverride::read(tool, pick.scope).ok()?.name));
+        fields.extend(name.map(|name| (Target::Tool(name), keys(json!(tool.definition())))));
+    }
+    fields
+}
