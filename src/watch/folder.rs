@@ -57,21 +57,32 @@ fn printable(path: &str) -> String {
     path.replace(char::is_control, "\u{fffd}")
 }
 
+/// Where `location` really is, if that is in `real_folder` and not hidden: a link must not publish any file on the
+/// machine, or `.git/config`. A Kubernetes volume is made of links into folders whose names start with `..`.
+fn follow(location: &Path, real_folder: &Path) -> Option<PathBuf> {
+    let real = location.canonicalize().ok()?;
+    let mut parts = real.strip_prefix(real_folder).ok()?.iter().map(|part| part.to_string_lossy());
+    parts.all(|part| part.starts_with("..") || !part.starts_with('.')).then(|| real.clone())
+}
+
 /// All that is in the folder `root`, or the one file `root`, but for hidden and temporary files.
 pub fn list(root: &Path) -> Result<Listing> {
     let real_root = root.canonicalize().map_err(|cause| unreadable(&root.to_string_lossy(), cause))?;
     let below = if real_root.is_dir() { root } else { root.parent().unwrap_or(root) };
     let path_of = |location: &Path| location.strip_prefix(below).unwrap_or(location).to_string_lossy().into_owned();
     let mut listing = Listing::default();
-    // A Kubernetes volume is made of links, all within it. One that leads out could publish any file on the machine.
     let wanted = |entry: &walkdir::DirEntry| {
         if entry.depth() > 0 && formats::is_ignored(&entry.file_name().to_string_lossy()) {
             return false;
         }
-        let leaves = entry.path_is_symlink() && !entry.path().canonicalize().is_ok_and(|to| to.starts_with(&real_root));
+        let leaves = entry.path_is_symlink() && follow(entry.path(), &real_root).is_none();
         if leaves {
             let place = Place { file: Some(printable(&path_of(entry.path()))), ..Place::default() };
-            listing.warnings.push(Warning::new("skipped_file", "skipped: the link leads out of the folder", place));
+            listing.warnings.push(Warning::new(
+                "skipped_file",
+                "skipped: the link leads out of the folder, or to a hidden file",
+                place,
+            ));
         }
         !leaves
     };
@@ -123,8 +134,7 @@ pub fn read(Entry { path, location, .. }: &Entry, label: &Label) -> Reading {
         let folder = location.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let target = location.with_file_name(relative);
         neighbours.borrow_mut().push((target.clone(), Stamp::of(&target)));
-        let real = target.canonicalize().ok()?;
-        (real.starts_with(folder.canonicalize().ok()?) && real.is_file()).then(|| bytes_of(&real).ok())?
+        bytes_of(&follow(&target, &folder.canonicalize().ok()?).filter(|real| real.is_file())?).ok()
     };
     let bytes = if formats::has_format(path) { bytes_of(location) } else { Ok(Vec::new()) };
     let digest = Digest::of(bytes.as_deref().unwrap_or_default());

@@ -111,6 +111,7 @@ def test_a_save_lost_in_a_queue_overflow_is_found(watch, folder):
 def test_temporary_files_and_links_to_elsewhere_are_not_loaded(watch, folder, tmp_path):
     (tmp_path / "private").write_text("secret")
     (folder / "link.md").symlink_to(tmp_path / "private")
+    (folder / "hidden.md").symlink_to(".#a.md")
     os.mkfifo(folder / "pipe.md")
     names = ["a.md", ".a.md.swp", "a.md~", "#a.md#", ".#a.md", "4913", "~$a.csv"]
     api = watch(dict.fromkeys(names, "x")).api
@@ -209,6 +210,12 @@ def test_a_name_from_elsewhere_is_adopted_only_with_the_same_content(watch, fold
     (folder / "twice.md").unlink()
     serves(api, "same", "file")
     serves(api, "twice", "second")
+
+
+def test_of_two_new_files_with_one_name_the_first_keeps_it(watch):
+    api = watch({"a.md": "first", "a.txt": "second"}).api
+    assert (api.text("a"), versions(api, "a")) == ("first", 1)
+    assert "a.md" in errors(api)["a.txt"]
 
 
 def test_a_prompty_follows_the_file_that_it_refers_to(watch, folder):
