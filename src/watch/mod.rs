@@ -81,7 +81,7 @@ pub async fn start(registry: &Arc<Registry>, settings: &Settings, stop: &Cancell
         return Ok(());
     }
     let signals = Signals::new(sources.iter().map(|source| source.root.clone()).collect());
-    let mut watcher = Watcher { registry: registry.clone(), sources, signals, period: PERIOD };
+    let mut watcher = Watcher { registry: registry.clone(), sources, signals, next_look: Instant::now() };
     watcher.look().await;
     watcher.settle().await;
     watcher.load(None).await;
@@ -93,22 +93,25 @@ struct Watcher {
     registry: Arc<Registry>,
     sources: Vec<Source>,
     signals: Signals,
-    period: Duration,
+    next_look: Instant,
 }
 
 impl Watcher {
     async fn run(mut self, mut reloads: tokio::sync::mpsc::Receiver<Reload>) {
         loop {
-            let pause = self.next_due().map_or(self.period, |due| due.saturating_duration_since(Instant::now()));
-            let reload = tokio::select! {
-                reload = reloads.recv() => reload,
-                () = tokio::time::sleep(pause.min(self.period)) => None,
+            let due = self.next_due().filter(|due| *due < self.next_look);
+            let (reload, look) = tokio::select! {
+                reload = reloads.recv() => (reload, true),
+                // A file that is due is checked as it is read, so that needs no look at all the others.
+                () = tokio::time::sleep_until(due.unwrap_or(self.next_look).into()) => (None, due.is_none()),
                 () = self.signals.woken() => {
                     tokio::time::sleep(GATHER).await;
-                    None
+                    (None, true)
                 }
             };
-            self.look().await;
+            if look {
+                self.look().await;
+            }
             if reload.is_some() {
                 self.settle().await;
             }
@@ -131,7 +134,7 @@ impl Watcher {
             folders.extend(source.look().await);
         }
         self.signals.watch(folders.into_iter());
-        self.period = PERIOD.max(started.elapsed() * IDLE_TO_BUSY);
+        self.next_look = Instant::now() + PERIOD.max(started.elapsed() * IDLE_TO_BUSY);
     }
 
     /// Gives files that were just saved their quiet time, for those who wait for the result.

@@ -58,6 +58,9 @@ def test_one_bad_file_fails_the_push_and_all_are_listed(api, push):
     )
     for problem in ["a.json, line 1", "b.j2, prompt `b`", "line 2", "c.md", "nowhere", "good.md gives"]:
         assert problem in output
+    output = push({"a.json": None, "good.txt": None, "b.j2": '{% include "nowhere" %}'}, check=False)
+    assert "b.j2, prompt `b`" in output
+    assert "c.md, prompt `c`" in output
     assert api.revision() == before
 
 
