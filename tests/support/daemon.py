@@ -72,7 +72,9 @@ class Api(httpx.Client):
         return ok(self.save(name, content, labels=[label], **fields))
 
     def promote(self, name, version, label="stable", **fields):
-        return self.post("/v1/promotions", json={"moves": [{"name": name, "label": label, "version": version, **fields}]})
+        return self.post(
+            "/v1/promotions", json={"moves": [{"name": name, "label": label, "version": version, **fields}]}
+        )
 
     def update(self, name, **fields):
         return self.patch("/v1/prompt", json={"name": name, **fields})
