@@ -9,19 +9,35 @@ pub mod model;
 pub mod render;
 pub mod state;
 
+#[cfg(feature = "server")]
 pub mod decide;
+#[cfg(feature = "server")]
 pub mod formats;
 
+#[cfg(feature = "server")]
 pub mod log;
+#[cfg(feature = "server")]
 pub mod sandbox;
 
+#[cfg(feature = "server")]
 pub mod registry;
 
 pub mod client;
+#[cfg(feature = "server")]
 pub mod compat;
+pub mod consumer;
+#[cfg(feature = "server")]
 pub mod http;
+#[cfg(feature = "server")]
+pub mod langfuse;
+#[cfg(feature = "server")]
 pub mod mcp;
+#[cfg(feature = "server")]
 pub mod nats;
+#[cfg(feature = "server")]
 pub mod watch;
+#[cfg(feature = "server")]
+pub mod webhooks;
 
+#[cfg(feature = "server")]
 pub mod cli;

@@ -3,6 +3,7 @@
 
 pub mod edits;
 mod events;
+pub mod consumers;
 mod layers;
 pub mod nats;
 mod projects;
@@ -11,6 +12,7 @@ mod render;
 pub mod sources;
 mod status;
 mod tokens;
+pub mod webhooks;
 mod writes;
 
 pub use events::*;

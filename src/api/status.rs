@@ -22,6 +22,8 @@ pub struct Status {
     /// Null without `--nats`.
     pub nats: Option<NatsStatus>,
     pub workers: WorkerStatus,
+    /// For administrators.
+    pub webhooks: Vec<super::webhooks::WebhookStatus>,
 }
 
 /// The processes that parse and render Jinja.

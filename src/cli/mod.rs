@@ -1,7 +1,9 @@
 //! The command line.
 
 mod agents;
+mod consumers;
 mod files;
+mod integrations;
 mod lint;
 mod prompts;
 mod serve;
@@ -37,6 +39,10 @@ enum Command {
     Lint(lint::Command),
     #[command(flatten)]
     Agents(agents::Command),
+    #[command(flatten)]
+    Consumers(consumers::Command),
+    #[command(flatten)]
+    Integrations(integrations::Command),
 }
 
 pub fn main() -> ExitCode {
@@ -59,6 +65,8 @@ async fn run(command: Command, session: &Session) -> Result<ExitCode> {
     match command {
         Command::Serve(serve) => serve.run().await.map(|()| ExitCode::SUCCESS),
         Command::Prompts(command) => command.run(session).await,
+        Command::Consumers(command) => command.run(session).await,
+        Command::Integrations(command) => command.run(session).await,
         Command::Files(command) => command.run(session).await,
         Command::Lint(command) => command.run(session).await,
         Command::Agents(command) => command.run(session).await,

@@ -66,6 +66,7 @@ impl Serve {
         let stop_nats = CancellationToken::new();
         let nats = nats::start(&registry, &self.nats, &stop_nats).await?;
         watch::start(&registry, &self.watch, &stop).await?;
+        crate::webhooks::start(&registry, &stop);
 
         tracing::info!(%address, history = registry.history(), revision = registry.state().revision, "ready");
         if !address.ip().is_loopback() {

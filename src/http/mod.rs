@@ -8,6 +8,8 @@ mod sources;
 mod watch;
 mod wire;
 
+mod consumers;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +43,10 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 fn routes(stop: CancellationToken) -> Routes {
     let mut routes = Routes::new(stop);
     for add in [native::add, watch::add, sources::add, edits::add, crate::compat::add, crate::mcp::add] {
+        routes.errors = ErrorStyle::PROBLEMS;
+        add(&mut routes);
+    }
+    for add in [consumers::add, crate::webhooks::add, crate::langfuse::add] {
         routes.errors = ErrorStyle::PROBLEMS;
         add(&mut routes);
     }

@@ -16,8 +16,11 @@ mod render;
 pub mod sources;
 mod tokens;
 mod views;
+pub mod webhooks;
 mod writer;
 mod writes;
+
+pub mod consumers;
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -51,6 +54,8 @@ pub struct Registry {
     sources: sources::Sources,
     edits: edits::Edits,
     folder: Folder,
+    consumers: consumers::Consumers,
+    webhooks: webhooks::Webhooks,
 }
 
 /// One request: who asks, and the one state that all its reads see.
@@ -83,6 +88,8 @@ impl Registry {
         let mut state = State::default();
         stored.log.catch_up(&mut state, u64::MAX).map_err(|error| error.in_file(folder.log_path().display()))?;
         let metrics = Metrics::new();
+        let consumers = consumers::Consumers::new(&metrics);
+        let webhooks = webhooks::Webhooks::new(&metrics);
         let writer = Writer::start(stored.clone(), state, &mut metrics.registry());
         let sandbox = Sandbox::start(workers, &mut metrics.registry())?;
         let sources = sources::Sources::new(&mut metrics.registry());
@@ -96,6 +103,8 @@ impl Registry {
             stored,
             metrics,
             folder,
+            consumers,
+            webhooks,
         })
     }
 
@@ -172,6 +181,7 @@ impl Registry {
             files: self.file_statuses(call)?,
             nats: self.nats_status.load().as_deref().cloned(),
             workers: self.sandbox.status(),
+            webhooks: self.webhook_statuses(call)?,
         })
     }
 }

@@ -1,0 +1,5 @@
+//! Routes for consumers.
+
+use super::Routes;
+
+pub fn add(_routes: &mut Routes) {}
