@@ -12,12 +12,15 @@ pub enum Command {
     /// Read or change single sections of a prompt
     #[command(subcommand)]
     Section(Box<section::Command>),
+    /// Serve MCP on standard input and output, with the rights of PROMPTD_TOKEN
+    Mcp,
 }
 
 impl Command {
     pub async fn run(self, session: &Session) -> Result<ExitCode> {
         match self {
             Self::Section(command) => command.run(session).await?,
+            Self::Mcp => crate::mcp::stdio::serve(session.remote_with_own_token()?).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -42,7 +42,7 @@ impl Edits {
 }
 
 /// Gives further edits that depend on the content that they will be applied to.
-type Adapt<'a> = &'a (dyn Fn(&Content) -> Result<Vec<Edit>> + Sync);
+type Adapt<'a> = &'a (dyn Fn(&Content) -> Vec<Edit> + Sync);
 
 impl Registry {
     pub async fn edit(&self, call: &Call, request: EditPrompt) -> Result<Edited> {
@@ -50,7 +50,7 @@ impl Registry {
             return Err(Error::refused("invalid_field", "there is nothing to change").in_field("edits"));
         }
         limits::check_count("edits", request.edits.len(), limits::SECTIONS)?;
-        self.edit_with(call, request, &|_| Ok(Vec::new())).await
+        self.edit_with(call, request, &|_| Vec::new()).await
     }
 
     /// As `edit`. `adapt` is called for each attempt, and its edits come first.
@@ -98,7 +98,7 @@ impl Registry {
         let mut content = stored.as_deref().cloned().unwrap_or_default();
         let inherited = self.inherited(call, prompt, &pointer, &content)?;
         let in_prompt = |error: Error| error.in_prompt(&header.name);
-        for edit in adapt(&content).map_err(in_prompt)?.iter().chain(&request.edits) {
+        for edit in adapt(&content).iter().chain(&request.edits) {
             edit.apply(&mut content, &inherited).map_err(in_prompt)?;
         }
         let checked = self.check(call, &header.name, scope, content).await?;

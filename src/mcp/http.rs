@@ -1,0 +1,142 @@
+//! `/mcp`. Each token has an endpoint of its own, so a session's id is of no use with another token.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use axum::routing::any;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use rmcp::model::{CallToolRequestParams, CallToolResult, GetPromptRequestParams, GetPromptResult, ListPromptsResult};
+use rmcp::transport::streamable_http_server::session::SessionManager;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::{Answer, Backend, Server, changes_prompts, prompts, protocol_error, tools};
+use crate::http::{Routes, authenticate, problem};
+use crate::model::{Actor, Caller, Error, Result, limits};
+use crate::registry::{Call, Registry};
+
+const SESSION_ID: &str = "mcp-session-id";
+/// For one token. The SDK closes a session after five minutes with no request and no open stream.
+const SESSIONS: usize = 256;
+/// For one token: its sessions, subscriptions and requests in flight.
+const IN_USE: usize = 4 * SESSIONS;
+/// How often an endpoint is checked for being unused.
+const SWEEP: Duration = Duration::from_secs(60);
+
+pub fn add(routes: &mut Routes) {
+    let endpoints = Arc::new(Endpoints { by_token: Mutex::default(), stop: routes.stop.clone() });
+    let serve = async move |State(registry): State<Arc<Registry>>, request: Request| {
+        endpoints.serve(registry, request).await.unwrap_or_else(|error| problem(&error))
+    };
+    routes.add_raw("/mcp", any(serve));
+}
+
+struct Endpoints {
+    by_token: Mutex<HashMap<Actor, Endpoint>>,
+    stop: CancellationToken,
+}
+
+#[derive(Clone)]
+struct Endpoint {
+    service: StreamableHttpService<Server<Local>, LocalSessionManager>,
+    sessions: Arc<LocalSessionManager>,
+    /// Every session and request holds a receiver, so their number is how much the endpoint is in use.
+    changes: watch::Sender<()>,
+}
+
+impl Endpoints {
+    async fn serve(self: &Arc<Self>, registry: Arc<Registry>, request: Request) -> Result<Response> {
+        let call = authenticate(&registry, request.headers())?;
+        let (endpoint, _in_use) = {
+            let mut by_token = self.by_token.lock();
+            let endpoint = by_token.entry(call.caller.actor.clone()).or_insert_with(|| self.open(registry, &call));
+            (endpoint.clone(), endpoint.changes.subscribe())
+        };
+        if endpoint.changes.receiver_count() > IN_USE {
+            return Err(Error::busy(format!("this token has {IN_USE} MCP sessions, subscriptions and requests open")));
+        }
+        let had_session = request.headers().contains_key(SESSION_ID);
+        let response = endpoint.service.handle(request).await;
+        // Only the SDK knows which requests open a session, so one too many is closed again.
+        let opened = response.headers().get(SESSION_ID).filter(|_| !had_session).and_then(|id| id.to_str().ok());
+        if let Some(id) = opened.map(Into::into)
+            && endpoint.sessions.sessions.read().await.len() > SESSIONS
+        {
+            // It fails only for a session that has ended by itself.
+            let _ = endpoint.sessions.close_session(&id).await;
+            return Err(Error::busy(format!("this token has {SESSIONS} MCP sessions open")).hint("close one first"));
+        }
+        Ok(response.map(Body::new))
+    }
+
+    fn open(self: &Arc<Self>, registry: Arc<Registry>, call: &Call) -> Endpoint {
+        let (changes, closed) = (watch::Sender::new(()), self.stop.child_token());
+        // The SDK's list of hosts guards servers that take no token. A page on a rebound name has none to send.
+        let config = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_json_response(true)
+            .with_max_request_body_bytes(limits::REQUEST_BYTES)
+            .with_cancellation_token(closed.clone());
+        let local = Local { registry, caller: call.caller.clone() };
+        let follow = self.clone().follow(local.clone(), call.state.revision, changes.clone());
+        tokio::spawn(async move {
+            closed.run_until_cancelled(follow).await;
+            closed.cancel();
+        });
+        let (sessions, sender) = (Arc::new(LocalSessionManager::default()), changes.clone());
+        let server = move || Ok(Server::new(local.clone(), sender.subscribe()));
+        Endpoint { service: StreamableHttpService::new(server, sessions.clone(), config), sessions, changes }
+    }
+
+    /// Marks changes until the token is no longer valid or nothing uses its endpoint, then removes that.
+    async fn follow(self: Arc<Self>, Local { registry, caller }: Local, after: u64, changes: watch::Sender<()>) {
+        let mut commits = std::pin::pin!(registry.follow(caller.clone(), after));
+        loop {
+            let next = tokio::time::timeout(SWEEP, commits.next()).await;
+            if matches!(&next, Ok(Some(Ok(commit))) if changes_prompts(commit)) {
+                changes.send_replace(());
+            }
+            let is_unused = || next.is_err() && changes.is_closed();
+            let mut by_token = self.by_token.lock();
+            if matches!(next, Ok(None | Some(Err(_)))) || is_unused() {
+                by_token.remove(&caller.actor);
+                return;
+            }
+        }
+    }
+}
+
+/// The registry, with one token's rights. Each request reads the newest state.
+#[derive(Clone)]
+struct Local {
+    registry: Arc<Registry>,
+    caller: Arc<Caller>,
+}
+
+impl Local {
+    fn call(&self) -> Call {
+        self.registry.call_as(self.caller.clone())
+    }
+}
+
+impl Backend for Local {
+    async fn call_tool(&self, request: CallToolRequestParams) -> Answer<CallToolResult> {
+        tools::call(&self.registry, &self.call(), &request.name, request.arguments.unwrap_or_default()).await
+    }
+
+    async fn list_prompts(&self, cursor: Option<String>) -> Answer<ListPromptsResult> {
+        prompts::list(&self.registry, &self.call(), &cursor.unwrap_or_default()).map_err(protocol_error)
+    }
+
+    async fn get_prompt(&self, request: GetPromptRequestParams) -> Answer<GetPromptResult> {
+        let arguments = request.arguments.unwrap_or_default();
+        prompts::get(&self.registry, &self.call(), &request.name, arguments).await.map_err(protocol_error)
+    }
+}
