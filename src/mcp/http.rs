@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
 use axum::response::Response;
 use axum::routing::any;
 use futures_util::StreamExt;
@@ -62,8 +63,12 @@ impl Endpoints {
         if endpoint.changes.receiver_count() > IN_USE {
             return Err(Error::busy(format!("this token has {IN_USE} MCP sessions, subscriptions and requests open")));
         }
-        let had_session = request.headers().contains_key(SESSION_ID);
-        let response = endpoint.service.handle(request).await;
+        let (had_session, is_delete) = (request.headers().contains_key(SESSION_ID), request.method() == Method::DELETE);
+        let mut response = endpoint.service.handle(request).await;
+        // The Python SDK takes the 202 of this one for a failure to end the session.
+        if is_delete && response.status().is_success() {
+            *response.status_mut() = StatusCode::NO_CONTENT;
+        }
         // Only the SDK knows which requests open a session, so one too many is closed again.
         let opened = response.headers().get(SESSION_ID).filter(|_| !had_session).and_then(|id| id.to_str().ok());
         if let Some(id) = opened.map(Into::into)

@@ -18,7 +18,9 @@ use crate::model::{Object, Packed, Result, Section};
 use crate::registry::{Call, Registry};
 use crate::state::NOW;
 
-#[derive(Deserialize, JsonSchema)]
+// Some model APIs refuse a tool whose schema has no `properties`.
+#[derive(JsonSchema)]
+#[schemars(extend("properties" = {}))]
 struct NoArguments {}
 
 #[derive(Deserialize, JsonSchema)]

@@ -97,6 +97,10 @@ impl Registry {
         let stored = version.map(|version| self.stored.content(&version.content)).transpose()?;
         let mut content = stored.as_deref().cloned().unwrap_or_default();
         let inherited = self.inherited(call, prompt, &pointer, &content)?;
+        // The base may have changed syntax since. Text that is already saved must go on reading as it did.
+        if stored.is_some() && inherited.content.syntax() != content.syntax() {
+            content.syntax = Some(content.syntax());
+        }
         let in_prompt = |error: Error| error.in_prompt(&header.name);
         for edit in adapt(&content).iter().chain(&request.edits) {
             edit.apply(&mut content, &inherited).map_err(in_prompt)?;

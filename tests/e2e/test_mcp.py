@@ -7,9 +7,10 @@ import anyio
 import httpx
 import httpx2
 import pytest
-from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from support.daemon import BINARY, eventually, ok, run_cli
+
+from mcp import Client, MCPError, StdioServerParameters
 
 pytestmark = pytest.mark.anyio
 MAIN = {"syntax": "plain", "system": [{"name": "b", "content": "B", "order": 2}, {"name": "a", "content": "A"}]}
@@ -208,5 +209,5 @@ def test_a_tokens_sessions_are_bounded(api, agent):
     sessions = [initialize(agent).headers["mcp-session-id"] for _ in range(256)]
     assert "256" in ok(initialize(agent), 429)["detail"]
     assert initialize(api).status_code == 200
-    agent.delete("/mcp", headers={"mcp-session-id": sessions[0]})
+    assert agent.delete("/mcp", headers={"mcp-session-id": sessions[0]}).status_code == 204
     eventually(lambda: initialize(agent).status_code == 200)

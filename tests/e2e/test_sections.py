@@ -123,7 +123,7 @@ def test_of_two_replacements_of_one_version_one_wins(faq):
 
 
 def test_a_retry_gets_the_first_answer(faq):
-    send = lambda: edit(faq, {"remove": "a"}, headers={"Idempotency-Key": "k"})  # noqa: E731
+    send = lambda: edit(faq, {"remove": "a"}, headers={"Idempotency-Key": "k"})
     with ThreadPoolExecutor(4) as pool:
         answers = [ok(sent.result()) for sent in [pool.submit(send) for _ in range(4)]]
     ok(edit(faq, text("b", "later")))
@@ -146,6 +146,13 @@ def test_a_layer_gains_and_loses_overrides(faq):
     ok(faq.promote(NAME, 1, "canary"))
     ok(edit(faq, text("a", "trial"), scope=scope, label="canary"))
     assert faq.text(f"{NAME}@canary", scopes=shop) == "trial"
+
+
+def test_a_layer_keeps_its_syntax_when_the_base_changes(faq):
+    ok(edit(faq, text("a", "{{ 1 + 1 }}"), scope="server"))
+    faq.publish(NAME, {"syntax": "plain", "system": sections(a="A", b="B")})
+    ok(edit(faq, text("b", "B2"), scope="server"))
+    assert faq.text(NAME) == "2\n\nB2"
 
 
 def test_draft_edits_of_a_new_layer_stay_together(faq):
