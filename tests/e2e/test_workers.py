@@ -47,7 +47,9 @@ def test_a_worker_has_nothing_of_the_daemon(start_daemon, tmp_path):
         assert os.listdir(process / "fd") == ["0"]
         assert os.readlink(process / "cwd") == "/"
         assert process_status(worker, "Seccomp") == "2"
-        assert ["Max", "open", "files", "0", "0", "files"] in map(str.split, (process / "limits").read_text().split("\n"))
+        assert ["Max", "open", "files", "0", "0", "files"] in map(
+            str.split, (process / "limits").read_text().split("\n")
+        )
 
 
 def test_workers_die_with_the_daemon_even_in_a_render(serve, threads):
@@ -95,6 +97,16 @@ def test_a_limit_fails_one_render_and_shows_no_value(serve, args, template, word
     assert daemon.api.text("echo", {"word": "next"}) == "next"
     assert "hunter2" not in str(problem) + daemon.logs()
     assert "allocation" not in daemon.logs()
+
+
+def test_a_worker_that_sends_too_much_is_replaced(serve):
+    api = serve("--workers", 1, "--worker-timeout-ms", 30_000).api
+    # The analysis names the section again for each variable in it.
+    uses = IN_WORKER + "{{[" + ",".join(f"{a}{b}" for a in "abcdefghjklmpq" for b in range(10)) + "]}}"
+    sections = [{"name": f"{number:0240}", "content": uses} for number in range(600)]
+    refused(api.save("wide", {"system": sections}), 422, "output_too_large", "16 MiB")
+    assert api.text("echo", {"word": "next"}) == "next"
+    assert replaced(api, "oversized") == 1
 
 
 def test_a_killed_worker_fails_only_the_render_that_it_had(serve, threads):
