@@ -1,5 +1,6 @@
 //! The log as NATS messages, read only as fast as they are sent.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use async_nats::Subject;
@@ -48,15 +49,25 @@ impl Edge {
     fn read(&self, after: u64, max_bytes: usize) -> Result<Batch> {
         let state = self.registry.state();
         let (mut batch, mut bytes) = (Batch { events: Vec::new(), through: after }, 0);
-        while batch.through < state.revision.min(after + BATCH_COMMITS) && bytes < BATCH_BYTES {
-            batch.through += 1;
-            let commit = self.registry.stored.commit(batch.through)?;
-            let stamp: Arc<str> = stamp(&commit).into();
-            for notice in self.registry.public_notices(&state, &commit) {
+        let mut add = |commit: &Commit| {
+            let stamp: Arc<str> = stamp(commit).into();
+            for notice in self.registry.public_notices(&state, commit) {
                 let subject = self.subjects.event(notice.name.as_ref().expect("a public notice names a prompt"));
                 let (revision, index, payload) = (notice.revision, notice.index, encode(notice, max_bytes));
                 bytes += payload.len();
                 batch.events.push(Outgoing { revision, index, stamp: stamp.clone(), subject, payload });
+            }
+            batch.through = commit.revision;
+            if bytes < BATCH_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        if state.revision > after + BATCH_COMMITS {
+            // Far behind, one scan is cheaper than a read for each, and leaves the cache to other followers.
+            self.registry.stored.log.scan(after + 1..=after + BATCH_COMMITS, false, |commit, _| Ok(add(&commit)))?;
+        } else {
+            for revision in after + 1..=state.revision {
+                if add(&*self.registry.stored.commit(revision)?).is_break() {
+                    break;
+                }
             }
         }
         Ok(batch)

@@ -79,6 +79,10 @@ impl Settings {
         let Some(urls) = self.nats.as_ref().map(ExposeSecret::expose_secret).filter(|urls| !urls.is_empty()) else {
             return if self.nats_api { Err(invalid("--nats-api", "it needs --nats URL")) } else { Ok(None) };
         };
+        if self.nats_api && tracing::enabled!(target: "async_nats::connection", tracing::Level::TRACE) {
+            let cause = "at the level `trace` the NATS client would log each request, with its token";
+            return Err(invalid("--log", cause).hint("add `,async_nats=debug` to the filter"));
+        }
         let (servers, mut logins): (Vec<_>, Vec<_>) = urls.split(',').map(split_url).collect::<Result<_>>()?;
         let exposed = |secret: &SecretString| secret.expose_secret().to_owned();
         let password = self.nats_user.clone().zip(self.nats_password.as_ref().map(exposed));

@@ -3,10 +3,11 @@
 import asyncio
 import json
 
-import nats
 import pytest
 from support.daemon import eventually, ok
 from support.nats import metric, settled
+
+import nats
 
 pytest_plugins = ["support.nats"]
 

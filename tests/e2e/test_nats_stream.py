@@ -146,6 +146,14 @@ def test_a_frozen_server_holds_up_no_write(daemon, broker, client):
     assert_whole(daemon, client)
 
 
+def test_a_long_backlog_arrives_whole(daemon, broker, client):
+    broker.kill()
+    for number in range(600):
+        ok(daemon.api.promote("a/one", None if number % 2 else 1, "canary"))
+    broker.start()
+    assert_whole(daemon, client)
+
+
 def test_a_stream_of_another_history_is_taken_over(daemon, broker, client, start_daemon):
     daemon.kill()
     other = start_daemon("--nats", broker.url)
