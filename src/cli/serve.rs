@@ -65,6 +65,9 @@ impl Serve {
         registry.ensure_admin_token(given_token.as_deref().map(str::trim)).await?;
         let stop_nats = CancellationToken::new();
         let nats = nats::start(&registry, &self.nats, &stop_nats).await?;
+        if let Err(error) = registry.load_defaults(None).await {
+            tracing::error!(%error, "the deployment defaults could not be loaded");
+        }
         watch::start(&registry, &self.watch, &stop).await?;
         crate::webhooks::start(&registry, &stop);
 

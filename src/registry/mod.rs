@@ -5,6 +5,7 @@
 
 mod cache;
 mod conversation;
+mod defaults;
 pub mod edits;
 mod explain;
 mod feed;

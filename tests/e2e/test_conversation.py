@@ -148,3 +148,28 @@ def test_over_budget_nothing_is_dropped_until_a_summary_replaces_it(api, tools):
     assert "THE SUMMARY" in again["prompt"]["messages"][0]["content"]
     refused(api.render(CHAT, variables, summary=summary | {"replaces": 2}), 422, "middle of a turn")
     refused(api.render(CHAT, variables, summary=summary | {"replaces": 99}), 422, "has 24")
+
+
+def test_deployment_defaults_enter_the_log_and_outlast_the_environment(daemon):
+    ok(daemon.api.post("/v1/seed", json={}))
+    names = ["PERSONA", "USER_PROMPT_EXTRA", "ASSISTANT_LANG_INSTRUCTION", "RETRIEVAL_LANG_INSTRUCTION"]
+    daemon.env = {f"PROMPTD_DEFAULT_{name}": f"<{name}>" for name in names}
+    revision = daemon.restart().api.revision()
+    assert daemon.restart().api.revision() == revision
+    daemon.env = {}
+    api = daemon.restart().api
+    rendered = api.render(CHAT, {"input": "x"}).text + api.text("chat/query-formulation", {"question": "x"})
+    assert all(f"<{name}>" in rendered for name in names)
+    assert api.events(name="chat/persona", type="label.moved")[-1]["actor"] == "source:environment"
+
+
+def test_a_default_merges_like_a_file(start_daemon):
+    daemon = start_daemon(env={"PROMPTD_DEFAULT_PERSONA": "first"})
+    assert ok(daemon.api.post("/v1/seed", json={}))["kept"] == ["chat/persona"]
+    daemon.api.publish("chat/persona", {"syntax": "plain", "system": [{"name": "persona", "content": "edited"}]})
+    assert daemon.restart().api.text("chat/persona") == "edited"
+    daemon.env = {"PROMPTD_DEFAULT_PERSONA": "second"}
+    api = daemon.restart().api
+    assert api.text("chat/persona") == "edited" and "persona" in ok(api.read("status"))["files"][0]["error"]
+    api.cli("reload", "--force")
+    assert api.text("chat/persona") == "second"
