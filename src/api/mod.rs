@@ -1,9 +1,9 @@
 //! The requests and answers of the public API, shared by every edge and every client. The OpenAPI file is
 //! made from these types, so their doc comments are written for users.
 
+pub mod consumers;
 pub mod edits;
 mod events;
-pub mod consumers;
 mod layers;
 pub mod nats;
 mod projects;

@@ -3,9 +3,30 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::Prompt;
 use crate::model::diff::Change;
-use crate::model::{Label, Name, Scope, Warning};
+use crate::model::{Content, Details, Label, Name, Scope, Warning};
+
+/// One version, as a file gives it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "FilePrompt")]
+pub struct Prompt {
+    pub name: Name,
+    #[serde(default)]
+    pub scope: Scope,
+    pub content: Content,
+    #[serde(default)]
+    pub details: Details,
+    /// Where it starts in its file.
+    #[serde(default)]
+    pub line: Option<usize>,
+    /// Where its template starts, if the file ends with one.
+    #[serde(default)]
+    pub text_line: Option<usize>,
+    /// The format lets a template use names that `variables` leaves out, so loading must declare them.
+    #[serde(default)]
+    pub declare_missing: bool,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct FileStatus {

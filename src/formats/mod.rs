@@ -9,8 +9,8 @@ mod prompty;
 pub mod sectioned;
 
 use schemars::{Schema, schema_for};
-use serde::{Deserialize, Serialize};
 
+pub use crate::api::sources::Prompt;
 pub use export::{Export, export};
 pub use merge::{HOW_TO_SETTLE, merge, merge_details, merge_forced};
 
@@ -19,28 +19,6 @@ use document::Document;
 
 /// The code of the error for a file that holds nothing, as one does halfway through a save.
 pub const EMPTY_FILE: &str = "empty_file";
-
-/// One version, as a file gives it.
-#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "FilePrompt")]
-pub struct Prompt {
-    pub name: Name,
-    #[serde(default)]
-    pub scope: Scope,
-    pub content: Content,
-    #[serde(default)]
-    pub details: Details,
-    /// Where it starts in its file.
-    #[serde(default)]
-    pub line: Option<usize>,
-    /// Where its template starts, if the file ends with one.
-    #[serde(default)]
-    pub text_line: Option<usize>,
-    /// The format lets a template use names that `variables` leaves out, so loading must declare them.
-    #[serde(default)]
-    pub declare_missing: bool,
-}
 
 impl Prompt {
     pub fn new(name: Name, content: Content, details: Details) -> Self {

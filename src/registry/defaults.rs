@@ -1,9 +1,9 @@
 //! Deployment defaults. The environment is a source like a watched folder, with one "file" for each variable,
 //! so what it said is in the log and a replay needs no environment.
 
+use super::Registry;
 use super::packaged::packaged;
 use super::sources::digest_of;
-use super::Registry;
 use crate::api::sources::Pushed;
 use crate::model::{Caller, ErrorKind, Label, Packed, Result, SourceFile};
 use crate::state::NOW;
@@ -31,7 +31,8 @@ impl Registry {
             let mut prompt = packaged().find(|prompt| *prompt.name == *name).expect("it is packaged");
             // Text that was only seeded is nobody's edit, so there is nothing to conflict with.
             let (state, seeded) = (self.state(), Packed::new(&prompt.content)?.id());
-            let line = state.find(name, NOW).map(|prompt| &prompt.base).filter(|line| line.claim(&file.label).is_none());
+            let line =
+                state.find(name, NOW).map(|prompt| &prompt.base).filter(|line| line.claim(&file.label).is_none());
             let is_seeded = line.and_then(|line| line.labelled(&file.label, NOW)).is_some_and(|live| live.id == seeded);
             let source = Caller::source(SOURCE, &file.label);
 

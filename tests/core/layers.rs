@@ -37,7 +37,12 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     let include = proptest::option::weighted(0.3, (1..PROMPTS, select(&LABELS[..])));
-    let part = (proptest::option::weighted(0.8, any::<u8>()), include, proptest::option::weighted(0.3, any::<bool>()), subsequence(&LEVELS[..], 2..=4))
+    let part = (
+        proptest::option::weighted(0.8, any::<u8>()),
+        include,
+        proptest::option::weighted(0.3, any::<bool>()),
+        subsequence(&LEVELS[..], 2..=4),
+    )
         .prop_map(|(text, include, enabled, open)| Part { text, include, enabled, open });
     let version = [(); 2].map(|()| proptest::option::weighted(0.7, part.clone()));
     let (scope, label) = (select(&SCOPES[..]), select(&LABELS[..]));
@@ -51,7 +56,8 @@ fn step() -> impl Strategy<Value = Step> {
 fn content(prompt: usize, scope: &str, version: &Version) -> Value {
     let sections = version.iter().enumerate().filter_map(|(index, part)| {
         let part = part.as_ref()?;
-        let include = part.include.map_or(String::new(), |(ahead, label)| format!("[{{{{> p{}@{label}}}}}]", prompt + ahead));
+        let include =
+            part.include.map_or(String::new(), |(ahead, label)| format!("[{{{{> p{}@{label}}}}}]", prompt + ahead));
         let (text, open) = (part.text.map(|text| format!("{text}{include}")), (scope == "base").then_some(&part.open));
         Some(json!({"name": index.to_string(), "content": text, "enabled": part.enabled, "overridable": open}))
     });
@@ -66,20 +72,30 @@ impl Model {
     fn render(&self, prompt: usize, label: &'static str, reader: &Scopes) -> Option<String> {
         let Scopes { project, agent, user } = reader.clone();
         let agent = project.as_ref().zip(agent).map(|(project, agent)| format!("project:{project}/agent:{agent}"));
-        let scopes = [Some("server".into()), project.map(|id| format!("project:{id}")), agent, user.map(|id| format!("user:{id}"))];
-        let layer = |scope: String| self.0.get(&(prompt, scope.clone(), label)).or(self.0.get(&(prompt, scope, "stable")));
-        let layers: Vec<(&str, &Version)> = LEVELS.into_iter().zip(scopes).filter_map(|(level, scope)| Some((level, layer(scope?)?))).collect();
+        let scopes = [
+            Some("server".into()),
+            project.map(|id| format!("project:{id}")),
+            agent,
+            user.map(|id| format!("user:{id}")),
+        ];
+        let layer =
+            |scope: String| self.0.get(&(prompt, scope.clone(), label)).or(self.0.get(&(prompt, scope, "stable")));
+        let layers: Vec<(&str, &Version)> =
+            LEVELS.into_iter().zip(scopes).filter_map(|(level, scope)| Some((level, layer(scope?)?))).collect();
 
         let mut texts = Vec::new();
         for (index, base) in self.0.get(&(prompt, "base".into(), label))?.iter().enumerate() {
             let Some(base) = base else { continue };
             let allowed = layers.iter().rev().filter(|(level, _)| base.open.contains(level));
-            let narrowest_first: Vec<&Part> = allowed.filter_map(|(_, version)| version[index].as_ref()).chain([base]).collect();
+            let narrowest_first: Vec<&Part> =
+                allowed.filter_map(|(_, version)| version[index].as_ref()).chain([base]).collect();
             if narrowest_first[0].enabled.or(base.enabled) == Some(false) {
                 continue;
             }
             texts.push(match narrowest_first.iter().find_map(|part| Some((part.text?, part.include))) {
-                Some((text, Some((ahead, label)))) => format!("{text}[{}]", self.render(prompt + ahead, label, reader)?),
+                Some((text, Some((ahead, label)))) => {
+                    format!("{text}[{}]", self.render(prompt + ahead, label, reader)?)
+                }
                 Some((text, None)) => text.to_string(),
                 None => String::new(),
             });

@@ -22,11 +22,19 @@ fn the_core_is_pure_and_imports_point_up() {
             continue;
         }
         let path = entry.path().strip_prefix(&source).unwrap();
-        let row = ROWS.iter().position(|row| row.iter().any(|module| path.starts_with(module))).expect("each module has a row");
+        let row = ROWS
+            .iter()
+            .position(|row| row.iter().any(|module| path.starts_with(module)))
+            .expect("each module has a row");
         let below = ROWS[row + 1..].iter().copied().flatten().map(|module| format!("crate::{module}::"));
         let impure = IMPURE.iter().filter(|_| row < 3).map(ToString::to_string);
         let text = std::fs::read_to_string(entry.path()).unwrap();
-        faults.extend(below.chain(impure).filter(|banned| text.contains(banned)).map(|banned| format!("{} uses {banned}", path.display())));
+        faults.extend(
+            below
+                .chain(impure)
+                .filter(|banned| text.contains(banned))
+                .map(|banned| format!("{} uses {banned}", path.display())),
+        );
     }
     assert_eq!(faults, Vec::<String>::new());
 }

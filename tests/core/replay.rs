@@ -46,10 +46,15 @@ fn writes() -> impl Strategy<Value = Vec<Vec<Command>>> {
 
 /// What every reference gives for every kind of reader: its text, or the code of its error.
 fn served(world: &World, at: u64) -> Vec<String> {
-    let references = NAMES.iter().flat_map(|name| ["", "@stable", "@canary", "@1", "@2"].map(|selector| format!("{name}{selector}")));
+    let references = NAMES
+        .iter()
+        .flat_map(|name| ["", "@stable", "@canary", "@1", "@2"].map(|selector| format!("{name}{selector}")));
     let readers = [scopes(None, None, None), scopes(Some("p"), None, Some("u"))];
     let read = |reference: String| readers.each_ref().map(|reader| world.render(&reference, reader, at));
-    references.flat_map(read).map(|answer| answer.map_or_else(|error| error.code.to_string(), |output| output.system)).collect()
+    references
+        .flat_map(read)
+        .map(|answer| answer.map_or_else(|error| error.code.to_string(), |output| output.system))
+        .collect()
 }
 
 proptest! {
