@@ -17,6 +17,8 @@ pub mod formats;
 #[cfg(feature = "server")]
 pub mod log;
 #[cfg(feature = "server")]
+pub mod providers;
+#[cfg(feature = "server")]
 pub mod sandbox;
 
 #[cfg(feature = "server")]

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::name::{quoted, written_as_text};
-use crate::model::{Error, Label, Name, Result, Scope, Time, TokenId};
+use crate::model::{Error, Evaluation, Label, Name, Result, RunRecord, Scope, Time, TokenId};
 
 /// A place in the log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,7 +90,7 @@ pub struct EventView {
     #[serde(flatten)]
     pub notice: Notice,
     pub time: Time,
-    /// The subject that acted. Null in `include.changed`, which says nothing of the change itself.
+    /// The subject that acted. Null in `include.changed` and `catalogue.changed`, which say nothing of the change itself.
     pub actor: Option<String>,
     /// The token that it used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -112,12 +112,20 @@ pub struct EventView {
     /// The subject of that token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
+    /// What a provider, model or setting was set to, without any key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluation: Option<Evaluation>,
 }
 
 impl EventView {
     pub fn new(notice: Notice, time: Time) -> Self {
         let (actor, actor_token, reason, git, source, file, cause, id, subject) = Default::default();
-        Self { notice, time, actor, actor_token, reason, git, source, file, cause, id, subject }
+        let (document, run, evaluation) = Default::default();
+        Self { notice, time, actor, actor_token, reason, git, source, file, cause, id, subject, document, run, evaluation }
     }
 }
 
@@ -140,7 +148,7 @@ pub struct Notice {
     /// Only a label move has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<Label>,
-    /// The version saved, or the one that a label moved to: null if it was removed.
+    /// The version saved, run or evaluated, or the one that a label moved to: null if it was removed.
     #[serde(default, deserialize_with = "crate::model::present", skip_serializing_if = "Option::is_none")]
     pub version: Option<Option<u32>>,
     /// The version that a label moved from.

@@ -2,6 +2,7 @@
 //! made from these types, so their doc comments are written for users.
 
 pub mod consumers;
+mod catalogue;
 pub mod edits;
 mod events;
 mod layers;
@@ -9,17 +10,20 @@ pub mod nats;
 mod projects;
 mod prompts;
 mod render;
+mod run;
 pub mod sources;
 mod status;
 mod tokens;
 pub mod webhooks;
 mod writes;
 
+pub use catalogue::*;
 pub use events::*;
 pub use layers::*;
 pub use projects::*;
 pub use prompts::*;
 pub use render::*;
+pub use run::*;
 pub use status::*;
 pub use tokens::*;
 pub use writes::*;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Affected;
+use super::{Affected, EvaluationDetails, ModelStatus};
 use crate::model::diff::Change;
 use crate::model::{At, Content, Kind, Label, Name, Reference, Scope, Time};
 
@@ -126,6 +126,9 @@ pub struct VersionDetails {
     /// What a caller can send, the variables of included prompts too.
     pub variables: Vec<String>,
     pub includes: Vec<Reference>,
+    /// The newest one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluation: Option<EvaluationDetails>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Content>,
 }
@@ -157,6 +160,11 @@ pub struct Resolved {
     pub kind: Kind,
     /// What a caller can send, the variables of included prompts too.
     pub variables: Vec<String>,
+    /// Its own, or that of what it extends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub model_status: Option<ModelStatus>,
     /// As it was saved: without layers, and with includes as written.
     pub content: Content,
 }

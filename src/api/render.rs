@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Budget, Explained, Summary};
+use super::ModelStatus;
 use crate::model::{At, Content, Context, Label, Name, Object, Question, Reference, Scope, Scopes};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +77,8 @@ pub struct Rendered {
     pub system: String,
     pub messages: Vec<Value>,
     pub model: Option<String>,
+    #[serde(flatten)]
+    pub model_status: Option<ModelStatus>,
     pub params: Object,
     pub tools: Vec<Value>,
     /// Placeholders that stayed as text, each once.

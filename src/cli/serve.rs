@@ -16,7 +16,7 @@ use crate::log::Folder;
 use crate::model::{Error, Label, Result};
 use crate::registry::Registry;
 use crate::state::NOW;
-use crate::{http, nats, sandbox, watch};
+use crate::{http, nats, providers, sandbox, watch};
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
 /// For the last events to reach NATS. What does not is sent after the next start.
@@ -42,6 +42,8 @@ pub struct Serve {
     nats: nats::Settings,
     #[command(flatten, next_help_heading = "Template workers")]
     workers: sandbox::Settings,
+    #[command(flatten, next_help_heading = "Models")]
+    providers: providers::Settings,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -60,7 +62,7 @@ impl Serve {
         let listener = TcpListener::bind(&self.listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
 
-        let registry = Arc::new(Registry::open(folder, &self.workers)?);
+        let registry = Arc::new(Registry::open(folder, &self.workers, &self.providers)?);
         let given_token = std::env::var("PROMPTD_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
         registry.ensure_admin_token(given_token.as_deref().map(str::trim)).await?;
         let stop_nats = CancellationToken::new();

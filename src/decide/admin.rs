@@ -57,17 +57,21 @@ impl Step<'_> {
     }
 
     pub(super) fn set_document(&mut self, shelf: Shelf, id: &str, body: Option<&Value>) -> Result<()> {
+        let mut body = body.cloned();
         match shelf {
             // Any prompt may look a project up, so changing one is a promotion of them all.
             Shelf::Project => {
                 self.caller.require_unlimited(Permission::Promote)?;
-                if body.is_some_and(|body| !body.is_object()) {
+                if body.as_ref().is_some_and(|body| !body.is_object()) {
                     return Err(Error::refused("invalid_project", "a project is a JSON object"));
                 }
             }
+            Shelf::Provider => body = self.check_provider(id, body.as_ref())?,
+            Shelf::Model => self.check_model(id, body.as_ref())?,
+            Shelf::Setting => self.check_setting(id, body.as_ref())?,
         }
         check_title(&shelf.to_string(), id)?;
-        let bytes = body.map(encode);
+        let bytes = body.as_ref().map(encode);
         limits::check_size(&format!("the {shelf}"), bytes.as_ref().map_or(0, Vec::len), limits::DOCUMENT_BYTES)?;
         let (old, new) = (self.state.document(shelf, id, NOW).copied(), bytes.map(|bytes| self.blobs.put(bytes)));
         match (old, new) {

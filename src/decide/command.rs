@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::MovedLabel;
 use crate::model::{
-    Content, Details, Digest, Grant, Kind, Label, Name, Packed, Result, Scope, Shelf, SourceFile, Time, TokenId,
+    Content, Details, Digest, Evaluation, Grant, Kind, Label, Name, Packed, PromptId, Result, RunRecord, Scope, Shelf, SourceFile, Time, TokenId,
     Warning,
 };
 use crate::render::Findings;
@@ -55,6 +55,14 @@ pub struct Pointer {
     pub name: Name,
     pub scope: Scope,
     pub label: Label,
+}
+
+/// What a render or a run is of. A draft has no version, and no prompt unless it is a draft of one that exists.
+#[derive(Clone, Debug)]
+pub struct RunSubject {
+    pub prompt: Option<PromptId>,
+    pub scope: Scope,
+    pub version: Option<u32>,
 }
 
 /// A write is a list of these, decided in order and committed together or not at all.
@@ -120,6 +128,16 @@ pub enum Command {
         shelf: Shelf,
         id: String,
         body: Option<Value>,
+    },
+    RecordRun {
+        subject: RunSubject,
+        run: RunRecord,
+    },
+    Evaluate {
+        name: Name,
+        scope: Scope,
+        version: u32,
+        evaluation: Evaluation,
     },
 }
 

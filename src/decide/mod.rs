@@ -1,6 +1,7 @@
 //! Every rule of the registry, permissions included. Pure: the same state and commands give the same events.
 
 mod admin;
+mod catalogue;
 mod command;
 mod effects;
 mod labels;
@@ -8,11 +9,12 @@ mod links;
 mod prompts;
 mod save;
 mod sources;
+mod trials;
 mod version;
 
 use indexmap::IndexSet;
 
-pub use command::{Checked, Command, Outcome, Pointer, Save, SavedVersion};
+pub use command::{Checked, Command, Outcome, Pointer, RunSubject, Save, SavedVersion};
 pub use effects::changed_prompts;
 pub use version::inherit_syntax;
 
@@ -43,7 +45,10 @@ pub struct Decision {
 }
 
 pub fn decide(situation: Situation, commands: &[Command]) -> Result<Decision> {
-    situation.state.check_caller(situation.caller, situation.now)?;
+    // A run has happened, also if its token was revoked while the model worked.
+    if !matches!(commands, [Command::RecordRun { .. }]) {
+        situation.state.check_caller(situation.caller, situation.now)?;
+    }
     let mut step = Step::new(situation);
     for command in commands {
         step.run(command)?;
@@ -104,12 +109,15 @@ impl<'a> Step<'a> {
             }
             Command::RevokeToken(token) => self.revoke_token(*token),
             Command::SetDocument { shelf, id, body } => self.set_document(*shelf, id, body.as_ref()),
+            Command::RecordRun { subject, run } => self.record_run(subject, run),
+            Command::Evaluate { name, scope, version, evaluation } => self.evaluate(name, scope, *version, evaluation),
         }
     }
 
     fn finish(mut self) -> Result<Decision> {
         self.check_versions()?;
         self.check_links()?;
+        self.check_models_in_use()?;
         Ok(self.into_decision())
     }
 

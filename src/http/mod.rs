@@ -1,5 +1,6 @@
 //! The HTTP edge.
 
+mod catalogue;
 mod edits;
 mod native;
 mod openapi;
@@ -42,7 +43,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn routes(stop: CancellationToken) -> Routes {
     let mut routes = Routes::new(stop);
-    for add in [native::add, watch::add, sources::add, edits::add, crate::compat::add, crate::mcp::add] {
+    for add in [native::add, catalogue::add, watch::add, sources::add, edits::add, crate::compat::add, crate::mcp::add] {
         routes.errors = ErrorStyle::PROBLEMS;
         add(&mut routes);
     }

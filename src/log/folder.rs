@@ -30,6 +30,7 @@ fn sync_folder_of(file: &Path) -> io::Result<()> {
 impl Folder {
     pub const LOG: &str = "log.redb";
     pub const ADMIN_TOKEN: &str = "admin.token";
+    pub const SECRET_KEY: &str = "secret.key";
 
     /// Creates the folder if it is missing, for its owner alone.
     pub fn lock(path: &Path) -> Result<Self> {

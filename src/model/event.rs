@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Kind, Label, Manifest, Name, Reference, Time};
+use super::{Digest, Kind, Label, Manifest, Name, Reference, RunRecord, Time};
 
 pub const FORMAT: u32 = 1;
 
@@ -108,6 +108,9 @@ pub struct SourceFile {
 #[serde(rename_all = "lowercase")]
 pub enum Shelf {
     Project,
+    Provider,
+    Model,
+    Setting,
 }
 
 impl std::fmt::Display for Shelf {
@@ -144,6 +147,11 @@ pub enum Event {
         content: Manifest,
         facts: Facts,
     },
+    #[serde(rename = "version.evaluated")]
+    VersionEvaluated { prompt: PromptId, scope: ScopeId, version: u32, evaluation: Digest },
+    /// A draft has no version, and no prompt unless it is a draft of one that exists.
+    #[serde(rename = "run.recorded")]
+    RunRecorded { prompt: Option<PromptId>, scope: ScopeId, version: Option<u32>, run: RunRecord },
     #[serde(rename = "label.moved")]
     LabelMoved {
         prompt: PromptId,
@@ -187,6 +195,7 @@ impl Event {
             Self::PromptDescribed { details: blob, .. }
             | Self::ScopeCreated { text: blob, .. }
             | Self::TokenCreated { grants: blob, .. } => Some(blob),
+            Self::DocumentSet { shelf, body, .. } if *shelf != Shelf::Project => body.as_ref(),
             _ => None,
         }
     }

@@ -29,6 +29,12 @@ pub const INCLUDES: usize = 256;
 pub const JSON_DEPTH: usize = 64;
 pub const PROJECT_LOOKUPS: usize = 32;
 pub const PAGE: usize = 1000;
+/// Providers, and models: each list is one page.
+pub const CATALOGUE: usize = PAGE;
+/// A provider's address, and its key.
+pub const PROVIDER_FIELD_BYTES: usize = 4 * KIB;
+/// Of one evaluation.
+pub const METRICS: usize = 100;
 pub const IDEMPOTENCY_KEY_BYTES: usize = 256;
 pub const IDEMPOTENCY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 

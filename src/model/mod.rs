@@ -1,6 +1,7 @@
 //! Names, content, events, limits and errors: the words that every other module speaks.
 
 mod blob;
+mod catalogue;
 mod content;
 pub mod diff;
 pub mod edit;
@@ -20,6 +21,7 @@ mod tool;
 mod validate;
 
 pub use blob::{Blobs, Digest, Staged, Store, decode, encode};
+pub use catalogue::*;
 pub use content::*;
 pub use error::{Cause, Error, ErrorKind, Place, Problem, Result, Warning, suggestion};
 pub use event::*;

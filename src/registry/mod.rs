@@ -8,6 +8,8 @@ mod conversation;
 mod defaults;
 pub mod edits;
 mod explain;
+mod catalogue;
+mod evaluations;
 mod feed;
 mod metrics;
 mod packaged;
@@ -39,6 +41,7 @@ use crate::api::Status;
 use crate::api::nats::NatsStatus;
 use crate::log::{Folder, Log};
 use crate::model::{At, Caller, Digest, Error, ErrorKind, RequestId, Result, Time, limits};
+use crate::providers::{self, Vault};
 use crate::sandbox::{self, Sandbox};
 use crate::state::State;
 use writer::Writer;
@@ -51,6 +54,7 @@ pub struct Registry {
     /// Kept current by the NATS edge, if there is one.
     pub nats_status: ArcSwapOption<NatsStatus>,
     sandbox: Sandbox,
+    vault: Vault,
     caches: cache::Answers,
     sources: sources::Sources,
     edits: edits::Edits,
@@ -84,7 +88,7 @@ pub fn now() -> Time {
 
 impl Registry {
     /// Replays the log. Call it inside a tokio runtime.
-    pub fn open(folder: Folder, workers: &sandbox::Settings) -> Result<Self> {
+    pub fn open(folder: Folder, workers: &sandbox::Settings, providers: &providers::Settings) -> Result<Self> {
         let stored = Arc::new(Stored::new(Log::open(&folder)?));
         let mut state = State::default();
         stored.log.catch_up(&mut state, u64::MAX).map_err(|error| error.in_file(folder.log_path().display()))?;
@@ -97,6 +101,7 @@ impl Registry {
         Ok(Self {
             writer,
             sandbox,
+            vault: Vault::open(&folder, providers.secret_key_file.as_deref())?,
             sources,
             edits: edits::Edits::default(),
             caches: cache::Answers::new(),

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Call, Registry, Stored, Write};
+use super::{Call, Registry, Stored};
 use crate::api::{ListProjects, Project, Projects, ShowProject, Written, page_size};
-use crate::decide::Command;
 use crate::model::{Error, Object, Permission, Result, Shelf, Store, decode, limits};
 use crate::render::jinja::ProjectLookup;
 
@@ -51,8 +50,7 @@ impl Registry {
         document: Option<Object>,
         reason: Option<String>,
     ) -> Result<Written> {
-        let command = Command::SetDocument { shelf: Shelf::Project, id, body: document.map(Value::Object) };
-        self.write(call, Write::new([command], reason)).await.map(Written::from)
+        self.set_document(call, Shelf::Project, id, document.map(Value::Object), reason).await
     }
 
     /// Answers `project(id)` for one render: with the caller's rights, at the render's revision, each id once.

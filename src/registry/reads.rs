@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+use super::catalogue::model_status;
 use super::views::affected;
 use super::{Call, Registry};
 use crate::api::{
@@ -79,6 +80,12 @@ impl Registry {
             .map_or_else(|| [&[0], &pick.version.id.0[..], pick.name.as_bytes(), &[0]].concat(), |it| it.key());
         key.extend(pick.version.number.to_le_bytes());
         key.extend(pick.label.map_or(&[][..], |label| label.as_bytes()));
+        let model = selection.as_ref().map_or(pick.version.facts.model.as_deref(), |it| it.model());
+        let status = model.map(|name| model_status(call.state.catalogue(view.at), name, pick.version.facts.kind));
+        if let Some(status) = &status {
+            key.push(0);
+            key.extend(encode(status));
+        }
         answer(&key, &|| {
             Ok(Resolved {
                 name: pick.name.clone(),
@@ -86,6 +93,8 @@ impl Registry {
                 label: pick.label.cloned(),
                 kind: pick.version.facts.kind,
                 variables: selection.as_ref().map_or_else(|| pick.version.facts.variables.clone(), |it| it.variables()),
+                model: model.map(Into::into),
+                model_status: status.clone(),
                 content: Content::clone(&*self.stored.content(&pick.version.content)?),
             })
         })
@@ -158,7 +167,7 @@ impl Registry {
             if versions.len() == page_size(request.limit) || bytes > limits::REQUEST_BYTES {
                 return Ok(Versions { next: versions.last().map(|last| last.version), versions });
             }
-            let details = self.version_details(view, line, version, request.content != Some(false))?;
+            let details = self.version_details(view, prompt, line, version, request.content != Some(false))?;
             bytes += encode(&details.content).len();
             versions.push(details);
         }
@@ -168,6 +177,7 @@ impl Registry {
     fn version_details(
         &self,
         view: View,
+        prompt: &Prompt,
         line: &Line,
         version: &Version,
         with_content: bool,
@@ -193,6 +203,7 @@ impl Registry {
             digest: version.id.to_string(),
             variables: variables.into_iter().filter(|name| !facts.fixes.contains(name)).collect(),
             includes: facts.includes.clone(),
+            evaluation: self.evaluation(view, prompt.id, &line.scope, version.number)?,
             content: with_content.then(|| self.stored.content(&version.content)).transpose()?.as_deref().cloned(),
         })
     }

@@ -109,6 +109,6 @@ pub async fn reset_admin_token(data: &std::path::Path) -> Result<PathBuf> {
     if !data.join(Folder::LOG).is_file() {
         return Err(Error::not_found("no_data", format!("{} is not a promptd data folder", data.display())));
     }
-    let registry = Registry::open(Folder::lock(data)?, &crate::sandbox::Settings::default())?;
+    let registry = Registry::open(Folder::lock(data)?, &Default::default(), &Default::default())?;
     registry.issue_admin_token("the admin token was reset offline").await
 }

@@ -2,12 +2,14 @@
 
 use super::Registry;
 use crate::api::{Affected, EventView, Notice};
-use crate::model::{Caller, Commit, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Store};
+use crate::model::{Caller, Commit, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Store, decode};
 use crate::render::usage::{self, Served};
 use crate::state::State;
 
 /// What a reader of a prompt is told when something that it links to changes, and it may not see that.
 const LINK_CHANGED: &str = "include.changed";
+/// What any reader is told of a change to a provider or model, which can change what a resolve answers.
+const CATALOGUE_CHANGED: &str = "catalogue.changed";
 
 pub(super) fn affected(caller: &Caller, served: Vec<Served>) -> Vec<Affected> {
     let visible = served.into_iter().filter(|it| caller.may_see(&it.reference.name, &it.scope));
@@ -24,6 +26,8 @@ pub(super) fn subject_of(event: &Event) -> Option<(PromptId, Option<ScopeId>)> {
         | Event::PromptDescribed { prompt, .. }
         | Event::DefaultChanged { prompt, .. } => Some((*prompt, None)),
         Event::VersionSaved { prompt, scope, .. }
+        | Event::VersionEvaluated { prompt, scope, .. }
+        | Event::RunRecorded { prompt: Some(prompt), scope, .. }
         | Event::LabelMoved { prompt, scope, .. }
         | Event::FileClaimed { prompt, scope, .. } => Some((*prompt, Some(*scope))),
         _ => None,
@@ -40,6 +44,8 @@ pub(super) fn type_of(event: &Event) -> String {
         Event::DefaultChanged { .. } => "prompt.default_changed",
         Event::ScopeCreated { .. } => "scope.created",
         Event::VersionSaved { .. } => "version.saved",
+        Event::VersionEvaluated { .. } => "version.evaluated",
+        Event::RunRecorded { .. } => "run.recorded",
         Event::LabelMoved { .. } => "label.moved",
         Event::FileAccepted { .. } => "file.accepted",
         Event::FileRefused { .. } => "file.refused",
@@ -113,6 +119,9 @@ impl Registry {
             Event::VersionSaved { version, parent, .. } => {
                 Notice { version: Some(Some(*version)), parent: *parent, ..notice }
             }
+            Event::VersionEvaluated { version, .. } | Event::RunRecorded { version: Some(version), .. } => {
+                Notice { version: Some(Some(*version)), ..notice }
+            }
             Event::LabelMoved { label, from, to, rollback, .. } => Notice {
                 label: Some(label.clone()),
                 version: Some(*to),
@@ -145,7 +154,7 @@ impl Registry {
             Event::ScopeCreated { .. } => {
                 notice.scope.as_ref().is_some_and(|scope| caller.may(Permission::AuditRead, "**", scope))
             }
-            Event::DocumentSet { id, .. } if caller.may_in_some_scope(Permission::ProjectRead, id) => true,
+            Event::DocumentSet { shelf: Shelf::Project, id, .. } if caller.may_in_some_scope(Permission::ProjectRead, id) => true,
             _ => caller.may_everywhere(Permission::AuditRead),
         };
         let hidden_self = notice.name.iter().filter(|_| !is_visible && notice.affects.is_some());
@@ -159,9 +168,10 @@ impl Registry {
         if !is_visible {
             let Notice { history, revision, index, count, affects, .. } = view.notice;
             let is_affected = affects.as_ref().is_some_and(|names| !names.is_empty());
-            view.notice =
-                Notice { history, revision, index, count, kind: LINK_CHANGED.into(), affects, ..Notice::default() };
-            return Ok(is_affected.then_some(view));
+            let in_catalogue = matches!(event, Event::DocumentSet { shelf: Shelf::Provider | Shelf::Model, .. });
+            let kind = if in_catalogue { CATALOGUE_CHANGED } else { LINK_CHANGED }.into();
+            view.notice = Notice { history, revision, index, count, kind, affects, ..Notice::default() };
+            return Ok((is_affected || in_catalogue).then_some(view));
         }
         (view.actor, view.actor_token, view.git) =
             (Some(commit.actor.subject.to_string()), commit.actor.token, commit.git.clone());
@@ -177,7 +187,13 @@ impl Registry {
                 view.id = Some(token.0.to_string());
                 view.subject = state.token(*token).map(|token| token.caller.actor.subject.to_string());
             }
-            Event::DocumentSet { id, .. } => view.id = Some(id.to_string()),
+            Event::DocumentSet { id, .. } => {
+                view.id = Some(id.to_string());
+                view.document = event.blob_to_apply().map(|body| decode(&self.stored.blob(body)?)).transpose()?;
+                view.document.as_mut().and_then(|document| document.as_object_mut()?.shift_remove("sealed_key"));
+            }
+            Event::RunRecorded { run, .. } => view.run = Some(run.clone()),
+            Event::VersionEvaluated { evaluation, .. } => view.evaluation = Some(decode(&self.stored.blob(evaluation)?)?),
             _ => {}
         }
         if let Event::FileRefused { cause, .. } = event {

@@ -232,6 +232,11 @@ impl<'a> Selection<'a> {
         self.nodes.iter().flat_map(Node::picks)
     }
 
+    /// The prompt's own model, or that of what it extends. No layer can change it.
+    pub fn model(&self) -> Option<&'a str> {
+        self.root().bases.iter().rev().find_map(|pick| pick.version.facts.model.as_deref())
+    }
+
     /// The variables that a caller can send, those of included prompts too.
     pub fn variables(&self) -> Vec<String> {
         self.open_names(|pick| &pick.version.facts.variables).into_iter().map(Into::into).collect()

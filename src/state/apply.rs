@@ -46,6 +46,11 @@ impl State {
             Event::VersionSaved { prompt, scope, version, parent, content, facts } => {
                 self.add_version(*prompt, *scope, *version, *parent, content, facts);
             }
+            Event::VersionEvaluated { prompt, scope, version, evaluation } => {
+                let history = self.evaluations.entry((*prompt, *scope, *version));
+                history.or_insert_with(|| Timeline::new(revision, *evaluation)).set(revision, *evaluation);
+            }
+            Event::RunRecorded { .. } => {}
             Event::LabelMoved { prompt, scope, label, to, rollback, .. } => {
                 if let Some(line) = self.line_mut(*prompt, *scope) {
                     move_label(line, label, Position { version: *to, rollback: *rollback }, revision);
@@ -86,6 +91,7 @@ impl State {
                     .entry((*shelf, id.clone()))
                     .or_insert_with(|| Timeline::new(revision, None))
                     .set(revision, *body);
+                self.apply_to_catalogue(*shelf, id, blob.map(|bytes| &**bytes));
             }
         }
     }

@@ -4,11 +4,13 @@
 //! text, only digests, and it keeps every past position of every label.
 
 mod apply;
+mod catalogue;
 mod prompt;
 mod timeline;
 
 use std::sync::Arc;
 
+pub use catalogue::Catalogue;
 pub use prompt::{Claim, Header, Line, Position, Prompt, Version};
 pub use timeline::{NOW, Timeline};
 
@@ -74,6 +76,9 @@ pub struct State {
     secrets: imbl::HashMap<Digest, TokenId>,
     pub files: imbl::OrdMap<SourceFile, FileState>,
     pub documents: imbl::OrdMap<(Shelf, Arc<str>), Timeline<Option<Digest>>>,
+    catalogue: Timeline<Catalogue>,
+    /// By version.
+    pub evaluations: imbl::HashMap<(PromptId, ScopeId, u32), Timeline<Digest>>,
 }
 
 impl Default for State {
@@ -93,6 +98,8 @@ impl Default for State {
             secrets: imbl::HashMap::new(),
             files: imbl::OrdMap::new(),
             documents: imbl::OrdMap::new(),
+            catalogue: Timeline::new(0, Catalogue::default()),
+            evaluations: imbl::HashMap::new(),
         }
     }
 }

@@ -1,0 +1,77 @@
+//! Sealing providers' keys, so that the log and its backups hold none in the clear.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use chacha20poly1305::XChaCha20Poly1305;
+use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+
+use crate::api::ApiKey;
+use crate::log::{Folder, random, write_private};
+use crate::model::{Digest, Error, Provider, Result, encode};
+
+const SECRET_BYTES: usize = 32;
+const NONCE_BYTES: usize = 24;
+
+pub struct Vault {
+    cipher: XChaCha20Poly1305,
+    for_digests: [u8; 32],
+}
+
+/// A sealed key opens only for the provider and the address that it was given for.
+fn binding(name: &str, provider: &Provider) -> Vec<u8> {
+    encode(&(name, provider.driver, &provider.base_url))
+}
+
+impl Vault {
+    /// Makes the data folder's own key file if it is missing. A `given` one must exist: making it would hide
+    /// a wrong path.
+    pub fn open(folder: &Folder, given: Option<&Path>) -> Result<Self> {
+        let own = folder.path().join(Folder::SECRET_KEY);
+        if given.is_none() && !own.exists() {
+            write_private(&own, format!("{}\n", hex::encode(random::<SECRET_BYTES>())).as_bytes())?;
+        }
+        let path = given.unwrap_or(&own);
+        let invalid = |cause: String| {
+            let error = Error::malformed("invalid_setting", format!("cannot use this secret key file: {cause}"));
+            error.in_file(path.display()).hint("`openssl rand -hex 32` makes the content of a new one")
+        };
+        let secret = std::fs::read(path).map_err(|error| invalid(error.to_string()))?;
+        if secret.len() < SECRET_BYTES {
+            return Err(invalid(format!("it is shorter than {SECRET_BYTES} bytes")));
+        }
+        let derive = |purpose| blake3::derive_key(purpose, secret.trim_ascii());
+        Ok(Self {
+            cipher: XChaCha20Poly1305::new(&derive("promptd provider keys 1").into()),
+            for_digests: derive("promptd request fingerprints 1"),
+        })
+    }
+
+    pub fn seal(&self, name: &str, provider: &Provider, key: &ApiKey) -> String {
+        let nonce = random::<NONCE_BYTES>();
+        let payload = Payload { msg: key.0.as_bytes(), aad: &binding(name, provider) };
+        let sealed = self.cipher.encrypt(&nonce.into(), payload).expect("a key is far below the cipher's limit");
+        STANDARD.encode([&nonce[..], &sealed].concat())
+    }
+
+    /// The provider's key, if it has one.
+    pub fn unseal(&self, name: &str, provider: &Provider) -> Result<Option<ApiKey>> {
+        let open = |sealed: &String| {
+            let bytes = STANDARD.decode(sealed).ok()?;
+            let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
+            let key = self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: &binding(name, provider) }).ok()?;
+            String::from_utf8(key).ok().map(ApiKey)
+        };
+        let unreadable = || {
+            Error::conflict("key_unreadable", format!("the key of the provider `{name}` is under another key file"))
+                .hint("start with that --secret-key-file, or set the provider's key again")
+        };
+        provider.sealed_key.as_ref().map(|sealed| open(sealed).ok_or_else(unreadable)).transpose()
+    }
+
+    /// For storing the digest of something that holds a key. A plain one would let its reader test guesses.
+    pub fn disguise(&self, digest: Digest) -> Digest {
+        Digest(blake3::keyed_hash(&self.for_digests, &digest.0).into())
+    }
+}

@@ -1,0 +1,43 @@
+//! Calling models' providers.
+
+mod keys;
+
+use std::path::PathBuf;
+
+use reqwest::Url;
+
+pub use keys::Vault;
+
+use crate::api::ApiKey;
+use crate::model::{Driver, Error, Result, limits};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "providers")]
+pub struct Settings {
+    /// The secret that seals providers' keys [default: secret.key in the data folder, made at the first start]
+    #[arg(long, env = "PROMPTD_SECRET_KEY_FILE", value_name = "FILE")]
+    pub secret_key_file: Option<PathBuf>,
+}
+
+/// One spelling of a provider's address. No error repeats it, since it may hold a password.
+pub fn address(driver: Driver, given: Option<&str>) -> Result<String> {
+    let invalid = |message: &str| Error::refused("invalid_field", message).in_field("base_url");
+    let text = given.or(driver.default_address()).ok_or_else(|| invalid("this driver needs an address"))?;
+    limits::check_size("the address", text.len(), limits::PROVIDER_FIELD_BYTES)?;
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(|| invalid("the address must be like http://127.0.0.1:11434/v1"))?;
+    if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+        return Err(invalid("the address is stored in the clear, so it takes no user, password, query or fragment"));
+    }
+    Ok(url.as_str().trim_end_matches('/').into())
+}
+
+/// A key without the white space around it, if a header can carry it.
+pub fn checked_key(ApiKey(key): &ApiKey) -> Result<ApiKey> {
+    let key = key.trim();
+    limits::check_size("the key", key.len(), limits::PROVIDER_FIELD_BYTES)?;
+    if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::refused("invalid_field", "a key is printable ASCII, without spaces").in_field("api_key"));
+    }
+    Ok(ApiKey(key.into()))
+}

@@ -1,0 +1,111 @@
+//! Managing providers, models and settings.
+
+use serde_json::{Value, json};
+
+use super::{Call, Registry, Write};
+use crate::api::{
+    KeyStatus, ModelDetails, ModelStatus, Models, ProviderDetails, Providers, SetModel, SetProvider, Settings, Written,
+};
+use crate::decide::Command;
+use crate::model::{Error, Kind, Model, Provider, Result, Shelf};
+use crate::providers;
+use crate::state::{Catalogue, NOW};
+
+pub(super) fn model_status(catalogue: &Catalogue, name: &str, kind: Kind) -> ModelStatus {
+    let entry = catalogue.entry(name);
+    ModelStatus {
+        model_id: entry.map(|(model, _)| model.model_id.clone()),
+        model_driver: entry.map(|(_, provider)| provider.driver),
+        model_usable: entry.is_some() && catalogue.usable(name, kind).is_ok(),
+    }
+}
+
+fn model_details(catalogue: &Catalogue, slug: &str) -> Option<ModelDetails> {
+    let (model, provider) = catalogue.entry(slug)?;
+    let usable = catalogue.usable(slug, model.kind).is_ok();
+    Some(ModelDetails { slug: slug.into(), model: model.clone(), driver: provider.driver, usable })
+}
+
+fn missing(shelf: Shelf, slug: &str) -> Error {
+    Error::not_found("document_not_found", format!("there is no {shelf} `{slug}`"))
+}
+
+impl Registry {
+    pub fn providers(&self, call: &Call) -> Result<Providers> {
+        call.caller.require_admin()?;
+        let all = call.state.catalogue(NOW).providers.iter();
+        Ok(Providers { providers: all.map(|(slug, provider)| self.provider_details(slug, provider)).collect() })
+    }
+
+    pub fn provider(&self, call: &Call, slug: &str) -> Result<ProviderDetails> {
+        call.caller.require_admin()?;
+        let provider = call.state.catalogue(NOW).providers.get(slug).ok_or_else(|| missing(Shelf::Provider, slug))?;
+        Ok(self.provider_details(slug, provider))
+    }
+
+    fn provider_details(&self, slug: &str, provider: &Provider) -> ProviderDetails {
+        let key_status = match self.vault.unseal(slug, provider) {
+            Ok(None) => KeyStatus::None,
+            Ok(Some(_)) => KeyStatus::Stored,
+            Err(_) => KeyStatus::Unreadable,
+        };
+        let Provider { driver, base_url, enabled, .. } = provider.clone();
+        ProviderDetails { slug: slug.into(), driver, base_url, enabled, key_status }
+    }
+
+    /// Any token may list them: an author has to choose one.
+    pub fn models(&self, call: &Call) -> Models {
+        let catalogue = call.state.catalogue(NOW);
+        Models { models: catalogue.models.keys().filter_map(|slug| model_details(catalogue, slug)).collect() }
+    }
+
+    pub fn model(&self, call: &Call, slug: &str) -> Result<ModelDetails> {
+        model_details(call.state.catalogue(NOW), slug).ok_or_else(|| missing(Shelf::Model, slug))
+    }
+
+    pub fn settings(&self, call: &Call) -> Settings {
+        Settings { condensing_model: call.state.catalogue(NOW).condensing_model.clone() }
+    }
+
+    pub async fn set_provider(&self, call: &Call, slug: String, request: SetProvider) -> Result<Written> {
+        call.caller.require_admin()?;
+        let SetProvider { driver, base_url, api_key, enabled, reason } = request;
+        let base_url = providers::address(driver, base_url.as_deref())?;
+        let mut provider = Provider { driver, base_url, enabled, sealed_key: None };
+        if let Some(Some(key)) = &api_key {
+            // Each sealing differs, so the stored one is kept if it fits: the same request again changes nothing.
+            let key = providers::checked_key(key)?;
+            provider.sealed_key = call.state.catalogue(NOW).providers.get(&slug).and_then(|old| old.sealed_key.clone());
+            if self.vault.unseal(&slug, &provider).ok().flatten().as_ref() != Some(&key) {
+                provider.sealed_key = Some(self.vault.seal(&slug, &provider, &key));
+            }
+        }
+        let mut body = json!(provider);
+        if api_key.is_none() {
+            body.as_object_mut().map(|fields| fields.remove("sealed_key"));
+        }
+        let mut call = call.clone();
+        if let Some(request) = &mut call.request {
+            request.fingerprint = self.vault.disguise(request.fingerprint);
+        }
+        self.set_document(&call, Shelf::Provider, slug, Some(body), reason).await
+    }
+
+    pub async fn set_model(&self, call: &Call, slug: String, request: SetModel) -> Result<Written> {
+        let SetModel { provider, model_id, kind, enabled, structured_output, reason } = request;
+        let model = Model { provider, model_id, kind, enabled, structured_output };
+        self.set_document(call, Shelf::Model, slug, Some(json!(model)), reason).await
+    }
+
+    /// No body removes the document.
+    pub async fn set_document(
+        &self,
+        call: &Call,
+        shelf: Shelf,
+        id: String,
+        body: Option<Value>,
+        reason: Option<String>,
+    ) -> Result<Written> {
+        self.write(call, Write::new([Command::SetDocument { shelf, id, body }], reason)).await.map(Written::from)
+    }
+}
