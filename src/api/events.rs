@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::name::{quoted, written_as_text};
-use crate::model::{Error, Evaluation, Label, Name, Result, RunRecord, Scope, Time, TokenId};
+use crate::model::{Error, Evaluation, Label, Name, Result, RunRecord, Scope, Share, Time, TokenId};
 
 /// A place in the log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -125,7 +125,22 @@ impl EventView {
     pub fn new(notice: Notice, time: Time) -> Self {
         let (actor, actor_token, reason, git, source, file, cause, id, subject) = Default::default();
         let (document, run, evaluation) = Default::default();
-        Self { notice, time, actor, actor_token, reason, git, source, file, cause, id, subject, document, run, evaluation }
+        Self {
+            notice,
+            time,
+            actor,
+            actor_token,
+            reason,
+            git,
+            source,
+            file,
+            cause,
+            id,
+            subject,
+            document,
+            run,
+            evaluation,
+        }
     }
 }
 
@@ -156,6 +171,17 @@ pub struct Notice {
     pub from: Option<u32>,
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub rollback: bool,
+    /// The shares of a label that is split; `version` is the largest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Vec<Share>>,
+    /// The move comes from a proposal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
+    /// The move takes back an approved one, and so needed no approval.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undo: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<u32>,
     /// With a change to what is served: the prompts that include or extend this one.

@@ -14,6 +14,9 @@ pub struct FetchPlan {
     pub reference: Reference,
     #[serde(default)]
     pub context: Context,
+    /// Chooses among the versions of a split label. The same key always gets the same share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

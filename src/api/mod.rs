@@ -1,14 +1,17 @@
 //! The requests and answers of the public API, shared by every edge and every client. The OpenAPI file is
 //! made from these types, so their doc comments are written for users.
 
-pub mod consumers;
+pub mod audit;
 mod catalogue;
+pub mod consumers;
 pub mod edits;
+pub mod erasure;
 mod events;
 mod layers;
 pub mod nats;
 mod projects;
 mod prompts;
+mod releases;
 mod render;
 mod run;
 pub mod sources;
@@ -22,6 +25,7 @@ pub use events::*;
 pub use layers::*;
 pub use projects::*;
 pub use prompts::*;
+pub use releases::*;
 pub use render::*;
 pub use run::*;
 pub use status::*;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Affected, EvaluationDetails, ModelStatus};
 use crate::model::diff::Change;
-use crate::model::{At, Content, Kind, Label, Name, Reference, Scope, Time};
+use crate::model::{At, Content, Kind, Label, Name, Reference, Scope, Share, Time};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -44,6 +44,9 @@ pub struct PromptSummary {
     pub name: Name,
     pub kind: Kind,
     pub labels: BTreeMap<Label, u32>,
+    /// The shares of each label that is split; `labels` has the largest.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub splits: BTreeMap<Label, Vec<Share>>,
     pub default_label: Label,
     /// The newest version that the token may read.
     pub latest: Option<u32>,
@@ -136,6 +139,9 @@ pub struct VersionDetails {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolve {
+    /// Chooses among the versions of a split label. The same key always gets the same share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     #[serde(rename = "ref")]
     pub reference: Reference,
     /// Read the layer at this scope instead of the base.
@@ -147,7 +153,7 @@ pub struct Resolve {
 
 impl From<Reference> for Resolve {
     fn from(reference: Reference) -> Self {
-        Self { reference, scope: None, at: None }
+        Self { reference, scope: None, at: None, key: None }
     }
 }
 

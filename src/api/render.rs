@@ -5,14 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Budget, Explained, Summary};
 use super::ModelStatus;
-use crate::model::{At, Content, Context, Label, Name, Object, Question, Reference, Scope, Scopes};
+use super::{Budget, Explained, Summary};
+use crate::model::{At, Content, Context, Label, Name, Object, Question, Receipt, Reference, Scope, Scopes};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Render {
-    /// Give this or `draft`.
+    /// Give this, `draft` or `receipt`.
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub reference: Option<Reference>,
     /// Unsaved content. Needs `prompt:update` on its `name` and `scope` or, with no name, on `**`.
@@ -35,6 +35,12 @@ pub struct Render {
     pub scopes: Scopes,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<At>,
+    /// Chooses among the versions of a split label. The same key always gets the same share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// Renders again what an earlier render used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Receipt>,
     /// Fail instead of leaving a placeholder unresolved.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub strict: bool,
@@ -83,6 +89,8 @@ pub struct Rendered {
     pub tools: Vec<Value>,
     /// Placeholders that stayed as text, each once.
     pub unresolved: Vec<String>,
+    /// Names all that was used, for a later render. Null for a draft.
+    pub receipt: Option<Receipt>,
     /// The real name of each renamed tool, by the name that the model sees.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub tool_names: IndexMap<String, String>,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Content, Kind, Label, Name, Reference, Scope, Warning, present};
+use crate::model::{Content, Kind, Label, Name, Reference, Scope, Share, Warning, present};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,6 +48,9 @@ pub struct Saved {
     pub revision: u64,
     /// False if that version already had this content.
     pub created: bool,
+    /// The labels did not move: they wait for this proposal to be approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<u32>,
     pub moved: Vec<MovedLabel>,
     pub warnings: Vec<Warning>,
 }
@@ -69,9 +72,12 @@ pub struct Promote {
 pub struct Move {
     pub name: Name,
     pub label: Label,
-    /// Null removes the label.
-    #[serde(deserialize_with = "Option::deserialize")]
-    pub version: Option<u32>,
+    /// Null removes the label. Give this or `split`.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub version: Option<Option<u32>>,
+    /// Shares the label among versions, by the caller's `key`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Vec<Share>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
     /// Refuse with 409 unless the label is at this version; null or 0 if it must not be set.
@@ -122,6 +128,12 @@ pub struct Written {
     /// Of the commit or, if nothing changed, the newest.
     pub revision: u64,
     pub changed: bool,
+    /// Nothing was promoted: that waits for this proposal to be approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<u32>,
+    /// After a dry run: the write would become a proposal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_approval: bool,
     pub moved: Vec<MovedLabel>,
     pub warnings: Vec<Warning>,
     /// After a dry run: each prompt that would render differently, of those that the token may see.
@@ -135,7 +147,10 @@ pub struct MovedLabel {
     pub scope: Scope,
     pub label: Label,
     pub from: Option<u32>,
+    /// With a split, the largest share.
     pub to: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Vec<Share>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

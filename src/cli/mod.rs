@@ -1,11 +1,14 @@
 //! The command line.
 
 mod agents;
+mod audit;
 mod consumers;
 mod files;
 mod integrations;
 mod lint;
+mod offline;
 mod prompts;
+mod releases;
 mod serve;
 mod session;
 
@@ -38,6 +41,12 @@ enum Command {
     #[command(flatten)]
     Lint(lint::Command),
     #[command(flatten)]
+    Releases(releases::Command),
+    #[command(flatten)]
+    Audit(audit::Command),
+    #[command(flatten)]
+    Offline(offline::Command),
+    #[command(flatten)]
     Agents(agents::Command),
     #[command(flatten)]
     Consumers(consumers::Command),
@@ -68,6 +77,9 @@ async fn run(command: Command, session: &Session) -> Result<ExitCode> {
         Command::Consumers(command) => command.run(session).await,
         Command::Integrations(command) => command.run(session).await,
         Command::Files(command) => command.run(session).await,
+        Command::Releases(command) => command.run(session).await,
+        Command::Audit(command) => command.run(session).await,
+        Command::Offline(command) => command.run(session).await,
         Command::Lint(command) => command.run(session).await,
         Command::Agents(command) => command.run(session).await,
     }

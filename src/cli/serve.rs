@@ -34,7 +34,7 @@ pub struct Serve {
     #[arg(long, env = "PROMPTD_LOG_FORMAT")]
     log_format: Option<LogFormat>,
     /// Which logs to write: a level, or a filter such as `info,promptd::nats=debug`
-    #[arg(long, env = "PROMPTD_LOG", default_value = "info", value_name = "FILTER")]
+    #[arg(long, env = "PROMPTD_LOG", default_value = "info,rmcp=error", value_name = "FILTER")]
     log: String,
     #[command(flatten, next_help_heading = "Watched files")]
     watch: watch::Settings,

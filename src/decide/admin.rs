@@ -60,6 +60,8 @@ impl Step<'_> {
         let mut body = body.cloned();
         match shelf {
             // Any prompt may look a project up, so changing one is a promotion of them all.
+            Shelf::Policy => self.check_policy(id, body.as_ref())?,
+            Shelf::Webhook => self.caller.require_admin()?,
             Shelf::Project => {
                 self.caller.require_unlimited(Permission::Promote)?;
                 if body.as_ref().is_some_and(|body| !body.is_object()) {

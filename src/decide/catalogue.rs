@@ -20,7 +20,8 @@ impl Step<'_> {
         let catalogue = self.state.catalogue(NOW);
         let mut models = catalogue.models.iter().filter(|(_, model)| model.provider == name);
         let Some(body) = body else {
-            let in_use = |(model, _)| Error::conflict("in_use", format!("the provider `{name}` has the model `{model}`"));
+            let in_use =
+                |(model, _)| Error::conflict("in_use", format!("the provider `{name}` has the model `{model}`"));
             return models.next().map_or(Ok(None), |first| Err(in_use(first).hint("remove its models first")));
         };
         let (mut provider, old) = (read::<Provider>(body)?, catalogue.providers.get(name));
@@ -78,7 +79,7 @@ impl Step<'_> {
     fn users_of<'a>(&'a self, model: &'a str) -> impl Iterator<Item = (String, Kind)> + 'a {
         let live = self.state.prompts.iter().filter(|prompt| !prompt.header.now().archived);
         let labelled = live.flat_map(move |prompt| {
-            let held = [&prompt.base].into_iter().chain(prompt.layers()).flat_map(|line| line.labels_at(NOW));
+            let held = [&prompt.base].into_iter().chain(prompt.layers()).flat_map(|line| line.served_at(NOW));
             held.filter(move |(_, version)| self.model_of(version) == Some(model))
                 .map(|(label, version)| (Reference::label(prompt.name(), label).to_string(), version.facts.kind))
         });

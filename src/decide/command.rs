@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::api::MovedLabel;
 use crate::model::{
-    Content, Details, Digest, Evaluation, Grant, Kind, Label, Name, Packed, PromptId, Result, RunRecord, Scope, Shelf, SourceFile, Time, TokenId,
-    Warning,
+    Content, Details, Digest, Evaluation, Grant, Kind, Label, Name, Packed, PromptId, Result, RunRecord, Scope, Share,
+    Shelf, SourceFile, Time, TokenId, Warning,
 };
 use crate::render::Findings;
 
@@ -41,11 +41,22 @@ pub struct Save {
     pub parent: Option<u32>,
     /// The newest version that the author knew of; 0 for none.
     pub expect_latest: Option<u32>,
+    /// Make a new version even if one has this content.
+    pub always_new: bool,
 }
 
 impl Save {
     pub fn new(name: Name, scope: Scope, checked: Checked) -> Self {
-        Self { name, scope, kind: None, checked, labels: Vec::new(), parent: None, expect_latest: None }
+        Self {
+            name,
+            scope,
+            kind: None,
+            checked,
+            labels: Vec::new(),
+            parent: None,
+            expect_latest: None,
+            always_new: false,
+        }
     }
 }
 
@@ -79,7 +90,19 @@ pub enum Command {
         pointer: Pointer,
         version: Option<u32>,
     },
+    Split {
+        pointer: Pointer,
+        shares: Vec<Share>,
+    },
     Rollback(Pointer),
+    /// Takes a version of the base out of every read, and removes its labels.
+    Withdraw {
+        name: Name,
+        version: u32,
+    },
+    Approve(u32),
+    Reject(u32),
+    Erase(super::erasure::Erase),
     Rename {
         name: Name,
         to: Name,
@@ -158,6 +181,8 @@ pub struct Outcome {
     pub saved: Vec<SavedVersion>,
     pub moved: Vec<MovedLabel>,
     pub token: Option<TokenId>,
+    /// The proposal that the write's promotions became.
+    pub proposal: Option<u32>,
     pub warnings: Vec<Warning>,
     /// This is the answer to an earlier request with the same idempotency key.
     #[serde(skip)]

@@ -1,18 +1,47 @@
 //! Moving labels. Every move, by any command, goes through `set_label`.
 
 use super::{Pointer, Step};
-use crate::api::MovedLabel;
-use crate::model::{Error, Event, Result, limits};
+
+use crate::model::{Error, Event, Name, Permission, Result, Scope, Share, Split, limits};
 use crate::render::{no_line, no_version};
-use crate::state::{Line, NOW, Prompt};
+use crate::state::{Line, NOW, Position, Prompt, Timeline};
+
+pub(super) fn at_version(version: Option<u32>) -> Position {
+    Position { version, ..Position::default() }
+}
 
 impl Step<'_> {
     pub(super) fn move_label(&mut self, pointer: &Pointer, version: Option<u32>) -> Result<()> {
         match version {
             Some(_) => self.require_set(pointer)?,
-            None => self.caller.require_promote(&pointer.name, &pointer.scope, &pointer.label)?,
+            None => self.require_promote(&pointer.name, &pointer.scope, &pointer.label)?,
         }
-        self.set_label(pointer, version, false)
+        self.set_label(pointer, at_version(version))
+    }
+
+    pub(super) fn split(&mut self, pointer: &Pointer, shares: &[Share]) -> Result<()> {
+        self.require_set(pointer)?;
+        let before = self.line(pointer)?.1.position(&pointer.label, NOW);
+        let split = Split::new(shares, |bucket| before?.version_for(Some(bucket)))?;
+        let version = Some(split.largest());
+        self.set_label(
+            pointer,
+            Position { split: Some(split).filter(|split| split.shares().len() > 1), ..at_version(version) },
+        )
+    }
+
+    pub(super) fn withdraw(&mut self, name: &Name, version: u32) -> Result<()> {
+        let scope = Scope::default();
+        self.caller.require(Permission::Delete, name, &scope)?;
+        let (prompt, _) = self.state.live(name, NOW)?;
+        prompt.base.version_at(version, NOW).ok_or_else(|| no_version(name, &scope, version))?;
+        let serving = prompt.base.served_at(NOW).filter(|(_, served)| served.number == version);
+        let (prompt, labels): (_, Vec<_>) = (prompt.id, serving.map(|(label, _)| label.clone()).collect());
+        for label in labels {
+            self.move_label(&Pointer { name: name.clone(), scope: scope.clone(), label }, None)?;
+        }
+        self.emit(Event::VersionWithdrawn { prompt, version });
+        Ok(())
     }
 
     pub(super) fn expect(&self, pointer: &Pointer, expected: Option<u32>) -> Result<()> {
@@ -39,8 +68,10 @@ impl Step<'_> {
     pub(super) fn rollback(&mut self, pointer: &Pointer) -> Result<()> {
         self.require_set(pointer)?;
         let (_, line) = self.line(pointer)?;
-        line.history(&pointer.label).ok_or_else(|| no_label(pointer))?;
-        let target = line.rollback_target(&pointer.label).ok_or_else(|| {
+        let history = line.history(&pointer.label).ok_or_else(|| no_label(pointer))?;
+        // An approved rollback is undone by going forward again.
+        let forward = undo_target(history).filter(|_| history.now().rollback);
+        let target = forward.or_else(|| line.rollback_target(&pointer.label)).ok_or_else(|| {
             let message = format!(
                 "the label `{}` of {} has no earlier version",
                 pointer.label,
@@ -48,34 +79,30 @@ impl Step<'_> {
             );
             Error::refused("nothing_to_roll_back", message)
         })?;
-        let version = target.version;
-        if version.is_none() {
-            self.caller.require_promote(&pointer.name, &pointer.scope, &pointer.label)?;
+        let target = Position { rollback: forward.is_none(), ..target.clone() };
+        if target.version.is_none() {
+            self.require_promote(&pointer.name, &pointer.scope, &pointer.label)?;
         }
-        self.set_label(pointer, version, true)
+        self.set_label(pointer, target)
     }
 
     pub(super) fn require_set(&self, Pointer { name, scope, label }: &Pointer) -> Result<()> {
-        if self.caller.may_set_label(name, scope, label) {
-            Ok(())
-        } else {
-            self.caller.require_promote(name, scope, label)
-        }
+        if self.caller.may_set_label(name, scope, label) { Ok(()) } else { self.require_promote(name, scope, label) }
     }
 
     /// The caller's right has been checked.
-    pub(super) fn set_label(&mut self, pointer: &Pointer, to: Option<u32>, rollback: bool) -> Result<()> {
+    pub(super) fn set_label(&mut self, pointer: &Pointer, target: Position) -> Result<()> {
         let Pointer { name, scope, label } = pointer.clone();
         let (prompt, line) = self.line(pointer)?;
-        let from = line.labelled(&label, NOW).map(|version| version.number);
-        match to {
-            Some(number) if line.version(number).is_none() => return Err(no_version(&name, &scope, number)),
-            None if from.is_none() => return Err(no_label(pointer)),
-            _ if from == to => return Ok(()),
-            _ if from.is_none() => {
-                limits::check_count("labels on one prompt", line.labels_at(NOW).count() + 1, limits::LABELS)?
-            }
-            _ => {}
+        let current = line.position(&label, NOW);
+        if let Some(missing) = target.versions().into_iter().find(|number| line.version_at(*number, NOW).is_none()) {
+            return Err(no_version(&name, &scope, missing));
+        }
+        match current {
+            Some(current) if current.serves_as(&target) => return Ok(()),
+            Some(_) => {}
+            None if target.version.is_none() => return Err(no_label(pointer)),
+            None => limits::check_count("labels on one prompt", line.labels_at(NOW).count() + 1, limits::LABELS)?,
         }
         if line
             .history(&label)
@@ -85,10 +112,11 @@ impl Step<'_> {
             let message = format!("the label `{label}` of {} is moved twice in one commit", scope.describe(&name));
             return Err(Error::refused("duplicate_move", message));
         }
-        let (prompt, scope_id) = (prompt.id, self.scope_id(&scope));
-        self.emit(Event::LabelMoved { prompt, scope: scope_id, label: label.clone(), from, to, rollback });
-        self.touched.insert((prompt, scope.clone()));
-        self.outcome.moved.push(MovedLabel { name, scope, label, from, to });
+        let undo = line.history(&label).filter(|history| history.now().approved);
+        let undo = undo.is_some_and(|history| undo_target(history).unwrap_or(&Position::default()).serves_as(&target));
+        let (prompt, from) = (prompt.id, current.and_then(|current| current.version));
+        let (scope, Position { version: to, split, rollback, .. }) = (self.scope_id(&scope), target);
+        self.emit(Event::LabelMoved { prompt, scope, label, from, to, split, rollback, approved: false, undo });
         Ok(())
     }
 
@@ -101,4 +129,9 @@ impl Step<'_> {
 
 fn no_label(Pointer { name, scope, label }: &Pointer) -> Error {
     Error::not_found("label_not_found", format!("{} has no label `{label}`", scope.describe(name)))
+}
+
+/// Where a label was before its latest move, if that one was approved.
+fn undo_target(history: &Timeline<Position>) -> Option<&Position> {
+    history.newest_first().nth(1).map(|(_, before)| before).filter(|_| history.now().approved)
 }

@@ -1,6 +1,7 @@
 //! No commit may leave a labelled version that cannot be rendered because of another prompt.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use indexmap::IndexSet;
 
@@ -15,7 +16,7 @@ use crate::state::{NOW, State};
 const NAMED: usize = 50;
 
 /// Everything labelled that a change to these lines could reach, their users first.
-pub(super) fn reach<'a>(
+fn reach<'a>(
     before: &State,
     after: &State,
     touched: impl IntoIterator<Item = &'a (PromptId, Scope)>,
@@ -24,6 +25,7 @@ pub(super) fn reach<'a>(
     for (id, scope) in touched {
         let prompt = after.prompt(*id);
         users.extend(candidates(after, NOW, prompt.name_at(before.revision), scope));
+
         let header = prompt.header.now();
         let line = if prompt.base.versions.is_empty() { prompt.line(scope) } else { Some(&prompt.base) };
         let labels = line.filter(|_| !header.archived).into_iter().flat_map(|line| line.labels_at(NOW));
@@ -35,25 +37,34 @@ pub(super) fn reach<'a>(
     users
 }
 
+/// As `reach`, with the labels and names that the change takes away.
+pub(super) fn reach_both(before: &State, after: &State, touched: &IndexSet<(PromptId, Scope)>) -> IndexSet<Served> {
+    let mut reached = reach(before, after, touched);
+    reached.extend(reach(before, before, touched.iter().filter(|(id, _)| (id.0 as usize) < before.prompts.len())));
+    reached
+}
+
 impl Step<'_> {
     pub(super) fn check_links(&mut self) -> Result<()> {
         self.check_moved_layers()?;
         let mut warnings = Vec::new();
         for served in reach(self.before.state, &self.state, &self.touched) {
             let scopes = served.scope.chain();
-            let select = |state| View { state, at: NOW, scopes: &scopes }.select(&served.reference);
-            match (select(self.before.state), select(&self.state)) {
+            let view = |state| View { state, at: NOW, scopes: &scopes };
+            let (old, variants) = match (
+                view(self.before.state).select(&served.reference),
+                view(&self.state).variants(&served.reference),
+            ) {
                 // It was broken already, which is no reason to stop this change.
-                (Err(old), Err(_)) if old.kind == ErrorKind::Refused => {}
-                (_, Err(error)) => return Err(breaks(&served, &error)),
-                (old, Ok(new)) => {
-                    old.iter()
-                        .try_for_each(|old| check_contract(old, &new).map_err(|error| breaks(&served, &error)))?;
-                    if served.scope.is_base() {
-                        warnings.extend(self.stranded(old.ok().as_ref(), &new)?);
-                    } else {
-                        Composed::new(new.root(), &self.store())?.tools().map_err(|error| breaks(&served, &error))?;
-                    }
+                (Err(old), Err(_)) if old.kind == ErrorKind::Refused => continue,
+                (old, variants) => (old.ok(), variants.map_err(|error| breaks(&served, &error))?),
+            };
+            for (_, new) in &variants {
+                old.iter().try_for_each(|old| check_contract(old, new).map_err(|error| breaks(&served, &error)))?;
+                if served.scope.is_base() {
+                    warnings.extend(self.stranded(old.as_ref(), new)?);
+                } else {
+                    Composed::new(new.root(), &self.store())?.tools().map_err(|error| breaks(&served, &error))?;
                 }
             }
         }
@@ -68,13 +79,12 @@ impl Step<'_> {
             else {
                 continue;
             };
-            let Some(version) = prompt.line(&moved.scope).zip(moved.to).and_then(|(line, number)| line.version(number))
-            else {
-                continue;
-            };
-            let layer = self.store().content(&version.content)?;
-            self.check_layer(prompt, &moved.scope, &layer, Some(&moved.label))
-                .map_err(|error| error.in_prompt(&moved.name))?;
+            let Some(line) = prompt.line(&moved.scope) else { continue };
+            for (_, version) in line.served_at(NOW).filter(|(label, _)| **label == moved.label) {
+                let layer = self.store().content(&version.content)?;
+                self.check_layer(prompt, &moved.scope, &layer, Some(&moved.label))
+                    .map_err(|error| error.in_prompt(&moved.name))?;
+            }
         }
         Ok(())
     }
@@ -122,8 +132,8 @@ impl Step<'_> {
             let default = || line.labelled(&prompt.header.now().default_label, NOW);
             let Some(version) = label.and_then(|label| line.labelled(label, NOW)).or_else(default) else { continue };
             let (key, level) = ((version.id, line.scope.tool()), line.scope.level());
-            if !read.contains_key(&key) {
-                read.insert(key, targets(&*store.content(&version.content)?, &line.scope).unwrap_or_default());
+            if let Entry::Vacant(unread) = read.entry(key) {
+                unread.insert(targets(&*store.content(&version.content)?, &line.scope).unwrap_or_default());
             }
             for target in read[&key]
                 .iter()

@@ -4,13 +4,18 @@ mod admin;
 mod catalogue;
 mod command;
 mod effects;
+pub mod erasure;
 mod labels;
 mod links;
+mod policies;
 mod prompts;
+mod proposals;
 mod save;
 mod sources;
 mod trials;
 mod version;
+
+use std::cell::OnceCell;
 
 use indexmap::IndexSet;
 
@@ -18,7 +23,10 @@ pub use command::{Checked, Command, Outcome, Pointer, RunSubject, Save, SavedVer
 pub use effects::changed_prompts;
 pub use version::inherit_syntax;
 
-use crate::model::{Blobs, Caller, Event, PromptId, Reference, Result, Scope, ScopeId, Staged, Store, Time};
+use crate::api::MovedLabel;
+use crate::model::{
+    Blobs, Caller, Digest, Error, Event, PromptId, Reference, Result, Scope, ScopeId, Split, Staged, Store, Time,
+};
 use crate::state::State;
 
 /// What the outside world contributes to a decision.
@@ -49,11 +57,17 @@ pub fn decide(situation: Situation, commands: &[Command]) -> Result<Decision> {
     if !matches!(commands, [Command::RecordRun { .. }]) {
         situation.state.check_caller(situation.caller, situation.now)?;
     }
-    let mut step = Step::new(situation);
-    for command in commands {
-        step.run(command)?;
+    let (step, basis) = Step::check(situation, commands)?;
+    Ok(match basis {
+        Some(basis) => step.into_proposal(basis),
+        None => step,
     }
-    step.finish()
+    .into_decision())
+}
+
+/// What `commands` would do once any approval is given, and whether they need one. Never to be committed.
+pub fn try_out(situation: Situation, commands: &[Command]) -> Result<(Decision, bool)> {
+    Step::check(situation, commands).map(|(step, basis)| (step.into_decision(), basis.is_some()))
 }
 
 /// A state in which `save` is live, and the reference that reads it. It is checked like any save, but for the
@@ -77,14 +91,18 @@ struct Step<'a> {
     /// The saves, each with its prompt and its version.
     saves: Vec<(&'a Save, PromptId, u32)>,
     touched: IndexSet<(PromptId, Scope)>,
+    /// A right to promote that the caller lacks, which is no fault if the write becomes a proposal.
+    unpromotable: OnceCell<Error>,
+    /// The proposal that is being approved, and its basis.
+    approving: Option<(u32, Digest)>,
 }
 
 impl<'a> Step<'a> {
     fn new(before: Situation<'a>) -> Self {
         let mut state = before.state.clone();
         (state.revision, state.time) = (state.revision + 1, state.time.max(before.now));
-        let (events, blobs, outcome, saves, touched) = Default::default();
-        Self { before, caller: before.caller, state, events, blobs, outcome, saves, touched }
+        let (events, blobs, outcome, saves, touched, unpromotable, approving) = Default::default();
+        Self { before, caller: before.caller, state, events, blobs, outcome, saves, touched, unpromotable, approving }
     }
 
     fn run(&mut self, command: &'a Command) -> Result<()> {
@@ -93,6 +111,11 @@ impl<'a> Step<'a> {
             Command::Move { pointer, version } => self.move_label(pointer, *version),
             Command::Expect { pointer, version } => self.expect(pointer, *version),
             Command::Rollback(pointer) => self.rollback(pointer),
+            Command::Split { pointer, shares } => self.split(pointer, shares),
+            Command::Withdraw { name, version } => self.withdraw(name, *version),
+            Command::Approve(proposal) => self.approve(*proposal),
+            Command::Reject(proposal) => self.reject(*proposal),
+            Command::Erase(erase) => self.erase(erase),
             Command::Rename { name, to } => self.rename(name, to),
             Command::Archive(name) => self.set_archived(name, true),
             Command::Restore(name) => self.set_archived(name, false),
@@ -114,11 +137,18 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn finish(mut self) -> Result<Decision> {
+    /// Runs the commands and the checks of the whole. Also gives the basis of the proposal that they must become.
+    fn check(situation: Situation<'a>, commands: &'a [Command]) -> Result<(Self, Option<Digest>)> {
+        let mut step = Self::new(situation);
+        commands.iter().try_for_each(|command| step.run(command))?;
+        step.finish().map(|basis| (step, basis))
+    }
+
+    fn finish(&mut self) -> Result<Option<Digest>> {
         self.check_versions()?;
         self.check_links()?;
         self.check_models_in_use()?;
-        Ok(self.into_decision())
+        self.review()
     }
 
     fn into_decision(self) -> Decision {
@@ -130,6 +160,21 @@ impl<'a> Step<'a> {
 
     fn emit(&mut self, event: Event) {
         self.state.apply(&event, &self.blobs);
+        if let Some((prompt, scope)) = event.subject().filter(|_| event.is_promotion()) {
+            let scope = scope.and_then(|id| self.state.scope(id)).cloned().unwrap_or_default();
+            if let Event::LabelMoved { label, from, to, split, .. } = &event {
+                let (name, split) = (self.state.prompt(prompt).name().clone(), split.as_ref().map(Split::shares));
+                self.outcome.moved.push(MovedLabel {
+                    name,
+                    scope: scope.clone(),
+                    label: label.clone(),
+                    from: *from,
+                    to: *to,
+                    split,
+                });
+            }
+            self.touched.insert((prompt, scope));
+        }
         self.events.push(event);
     }
 

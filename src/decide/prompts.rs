@@ -1,7 +1,7 @@
 //! Changes to a prompt as a whole. All but `describe` change what consumers get, so they count as promotions.
 
 use super::Step;
-use crate::model::{Details, Error, Event, Label, Name, Permission, PromptId, Result, Scope, encode};
+use crate::model::{Details, Error, Event, Label, Name, Permission, Result, Scope, encode};
 use crate::state::{Line, NOW, Prompt};
 
 impl Step<'_> {
@@ -14,7 +14,7 @@ impl Step<'_> {
         if self.state.find(to, NOW).is_some() {
             return Err(Error::conflict("name_taken", format!("a prompt named `{to}` exists, perhaps archived")));
         }
-        self.emit_whole(prompt, Event::PromptRenamed { prompt, from: name.clone(), name: to.clone() });
+        self.emit(Event::PromptRenamed { prompt, from: name.clone(), name: to.clone() });
         Ok(())
     }
 
@@ -22,19 +22,16 @@ impl Step<'_> {
         let found = self.require_whole(Permission::Delete, name, name)?;
         let prompt = found.id;
         if found.header.now().archived != archived {
-            self.emit_whole(
-                prompt,
-                if archived { Event::PromptArchived { prompt } } else { Event::PromptRestored { prompt } },
-            );
+            self.emit(if archived { Event::PromptArchived { prompt } } else { Event::PromptRestored { prompt } });
         }
         Ok(())
     }
 
     pub(super) fn set_default_label(&mut self, name: &Name, label: &Label) -> Result<()> {
         let base = Scope::default();
-        self.caller.require_promote(name, &base, label)?;
+        self.require_promote(name, &base, label)?;
         let (found, header) = self.state.live(name, NOW)?;
-        self.caller.require_promote(name, &base, &header.default_label)?;
+        self.require_promote(name, &base, &header.default_label)?;
         if found.base.labelled(label, NOW).is_none() {
             return Err(Error::refused(
                 "label_not_found",
@@ -60,7 +57,7 @@ impl Step<'_> {
             );
             return Err(error.hint(format!("give it `{label}` first")));
         }
-        self.emit_whole(found.id, Event::DefaultChanged { prompt: found.id, label: label.clone() });
+        self.emit(Event::DefaultChanged { prompt: found.id, label: label.clone() });
         Ok(())
     }
 
@@ -85,11 +82,6 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn emit_whole(&mut self, prompt: PromptId, event: Event) {
-        self.emit(event);
-        self.touched.insert((prompt, Scope::default()));
-    }
-
     /// Checks `permission` under the name `under` for the prompt `name`: on its base, or, if it is only in
     /// personal libraries, on every one of those.
     fn require_owner(&self, permission: Permission, name: &Name, under: &Name) -> Result<&Prompt> {
@@ -108,7 +100,7 @@ impl Step<'_> {
     fn require_whole(&self, permission: Permission, name: &Name, under: &Name) -> Result<&Prompt> {
         let prompt = self.require_owner(permission, name, under)?;
         for line in owners(prompt) {
-            line.labels_at(NOW).try_for_each(|(label, _)| self.caller.require_promote(under, &line.scope, label))?;
+            line.labels_at(NOW).try_for_each(|(label, _)| self.require_promote(under, &line.scope, label))?;
         }
         Ok(prompt)
     }

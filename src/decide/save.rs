@@ -1,5 +1,6 @@
 //! Saving a version.
 
+use super::labels::at_version;
 use super::{Pointer, Save, SavedVersion, Step};
 use crate::model::{Error, Event, Facts, Kind, Label, Level, Permission, PromptId, Reference, Result};
 use crate::render::no_version;
@@ -27,7 +28,7 @@ impl<'a> Step<'a> {
         if let Some(parent) = save.parent.filter(|parent| !(1..=newest).contains(parent)) {
             return Err(no_version(name, scope, parent));
         }
-        let same = line.and_then(|line| unchanged(line, save));
+        let same = line.filter(|_| !save.always_new).and_then(|line| unchanged(line, save));
         let version = self.add_version(save, same)?;
         self.outcome.saved.push(SavedVersion {
             name: name.clone(),
@@ -35,7 +36,7 @@ impl<'a> Step<'a> {
             version,
             created: same.is_none(),
         });
-        pointers.iter().try_for_each(|pointer| self.set_label(pointer, Some(version), false))
+        pointers.iter().try_for_each(|pointer| self.set_label(pointer, at_version(Some(version))))
     }
 
     /// Makes a draft live without asking for rights. A layer is read through its default label, and a base
@@ -44,7 +45,7 @@ impl<'a> Step<'a> {
         let version = self.add_version(save, None).map_err(|error| error.in_prompt(&save.name))?;
         let (_, header) = self.state.get(&save.name, NOW)?;
         let label = if save.scope.is_base() { "unsaved.draft".parse()? } else { header.default_label.clone() };
-        self.set_label(&pointer(save, &label), Some(version), false)?;
+        self.set_label(&pointer(save, &label), at_version(Some(version)))?;
         Ok(Reference::label(&save.name, &label))
     }
 
@@ -109,7 +110,7 @@ fn pointer(save: &Save, label: &Label) -> Pointer {
 }
 
 /// The version that the author read and is saving back as it was, if that is what this is: the one that a
-/// listed label is at, the stated parent, or the newest.
+/// listed label is at, the stated parent, the newest, or any that has a label.
 fn unchanged(line: &Line, save: &Save) -> Option<u32> {
     let id = save.checked.packed.id();
     let labelled = save.labels.iter().filter_map(|label| line.labelled(label, NOW));
@@ -117,6 +118,7 @@ fn unchanged(line: &Line, save: &Save) -> Option<u32> {
     labelled
         .chain(parent)
         .chain(line.versions.back().map(|it| &**it))
-        .find(|version| version.id == id)
+        .chain(line.labels_at(NOW).map(|(_, version)| version))
+        .find(|version| version.id == id && version.withdrawn.is_none())
         .map(|version| version.number)
 }

@@ -22,7 +22,7 @@ impl Step<'_> {
         self.check_file(file)?;
         let cause = self.blobs.put(cause);
         let last = self.state.files.get(file).and_then(|known| known.refused);
-        if !last.is_some_and(|(attempt, last_cause)| (attempt.digest, last_cause) == (digest, cause)) {
+        if last.is_none_or(|(attempt, last_cause)| (attempt.digest, last_cause) != (digest, cause)) {
             self.emit(Event::FileRefused { file: file.clone(), digest, cause });
         }
         Ok(())

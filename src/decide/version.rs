@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::{Save, Step};
 use crate::model::{
-    Content, Error, ErrorKind, Label, Level, Name, Permission, Place, Reference, Result, Scope, Store, Syntax, Warning,
-    limits, suggestion,
+    Content, Error, ErrorKind, Label, Level, Name, Permission, Place, Reference, Result, SYSTEM_VARIABLES, Scope,
+    Store, Syntax, Warning, limits, suggestion,
 };
 use crate::render::layers::{Openings, targets};
-use crate::render::{Composed, Pick, Selection, View, lint};
+use crate::render::{Composed, Findings, Pick, Selection, View, lint};
 use crate::state::{NOW, Prompt, State, Version};
 
 /// Gives a layer, or a prompt that extends another, the syntax of its base unless it states its own. This is
@@ -87,6 +87,8 @@ impl Step<'_> {
         };
         if content.syntax() == Syntax::Jinja {
             check_declared(findings, &composed)?;
+        } else if let Some(parent) = version.parent.and_then(|parent| prompt.line(&save.scope)?.version(parent)) {
+            check_kept(parent, findings, &composed)?;
         }
         Ok(lint::warnings(&lint::Subject { content, findings, composed: &composed, links: &links }))
     }
@@ -135,12 +137,19 @@ impl Step<'_> {
         let view = View { state: &self.state, at: NOW, scopes: &[] };
         let parent = version.facts.extends.as_ref().map(|parent| view.select(parent)).transpose()?;
         let mut bases = parent.map(|parent| parent.root().bases.clone()).unwrap_or_default();
-        bases.push(Pick { prompt, name: prompt.name(), scope: &prompt.base.scope, label: None, version });
+        bases.push(Pick {
+            prompt,
+            name: prompt.name(),
+            scope: &prompt.base.scope,
+            label: None,
+            version,
+            is_split: false,
+        });
         Ok(Composed::bases(&bases, &self.store())?.content)
     }
 }
 
-fn check_declared(findings: &crate::render::Findings, composed: &Content) -> Result<()> {
+fn check_declared(findings: &Findings, composed: &Content) -> Result<()> {
     let Some(declared) = &composed.variables else { return Ok(()) };
     let undeclared = findings.uses.iter().filter(|found| !composed.knows(&found.name)).map(|found| {
         let hint = suggestion(&found.name, declared.keys().map(String::as_str))
@@ -150,4 +159,20 @@ fn check_declared(findings: &crate::render::Findings, composed: &Content) -> Res
             .at(&found.place)
     });
     Error::all(undeclared.take(20).collect())
+}
+
+/// In `plain` an undeclared placeholder is text, so without this a prompt would quietly stop filling one.
+fn check_kept(parent: &Version, findings: &Findings, composed: &Content) -> Result<()> {
+    let is_removed = |name: &String| {
+        parent.facts.variables.contains(name)
+            && composed.variables.is_some()
+            && !composed.knows(name)
+            && !SYSTEM_VARIABLES.contains(&name.as_str())
+    };
+    let refusals = findings.uses.iter().filter(|found| is_removed(&found.name)).map(|found| {
+        Error::refused("variable_in_use", format!("the variable `{}` is used here, so it must stay", found.name))
+            .hint("take it out of the text first")
+            .at(&found.place)
+    });
+    Error::all(refusals.take(20).collect())
 }

@@ -42,7 +42,11 @@ pub fn add(routes: &mut Routes) {
             registry.set_document(&call, shelf, id, None, reason).await.map(Wrote::from)
         });
     }
-    routes.add("POST /v1/evaluations", "Attach an evaluation to a version", |registry, call, Json(request)| async move {
-        registry.evaluate(&call, request).await.map(|body| Wrote { created: true, ..body.into() })
-    });
+    routes.add(
+        "POST /v1/evaluations",
+        "Attach an evaluation to a version",
+        |registry, call, Json(request)| async move {
+            registry.evaluate(&call, request).await.map(|body| Wrote { created: true, ..body.into() })
+        },
+    );
 }

@@ -1,9 +1,12 @@
 //! The HTTP edge.
 
+mod audit;
 mod catalogue;
 mod edits;
+mod erasure;
 mod native;
 mod openapi;
+mod releases;
 mod routes;
 mod sources;
 mod watch;
@@ -28,6 +31,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub use native::Governed;
 pub use openapi::Operation;
 pub use routes::{ErrorStyle, Routes, authenticate};
 pub use wire::*;
@@ -43,11 +47,12 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn routes(stop: CancellationToken) -> Routes {
     let mut routes = Routes::new(stop);
-    for add in [native::add, catalogue::add, watch::add, sources::add, edits::add, crate::compat::add, crate::mcp::add] {
+    for add in [native::add, catalogue::add, watch::add, sources::add, edits::add, crate::compat::add, crate::mcp::add]
+    {
         routes.errors = ErrorStyle::PROBLEMS;
         add(&mut routes);
     }
-    for add in [consumers::add, crate::webhooks::add, crate::langfuse::add] {
+    for add in [releases::add, audit::add, erasure::add, consumers::add, crate::webhooks::add, crate::langfuse::add] {
         routes.errors = ErrorStyle::PROBLEMS;
         add(&mut routes);
     }

@@ -32,7 +32,7 @@ fn add_reads(routes: &mut Routes) {
         "GET /v1/plan",
         "A prompt with all but its variables fixed",
         |registry, call, (Query(request), held)| async move {
-            registry.plan(&call, request).await.map(|prepared| Tagged::<Planned>::new(prepared, held))
+            registry.plan(&call, request).map(|prepared| Tagged::<Planned>::new(prepared, held))
         },
     );
     routes.add("POST /v1/render", "Render a reference or a draft", |registry, call, Json(request)| async move {
@@ -63,20 +63,24 @@ fn add_reads(routes: &mut Routes) {
 
 fn add_writes(routes: &mut Routes) {
     routes.add("POST /v1/versions", "Save a version", |registry, call, Json(request)| async move {
-        registry.save(&call, request).await.map(|body| Wrote { revision: body.revision, created: body.created, body })
+        let body = registry.save(&call, request).await?;
+        Ok(Governed {
+            is_proposed: body.proposal.is_some(),
+            wrote: Wrote { revision: body.revision, created: body.created, body },
+        })
     });
     routes.add(
         "POST /v1/promotions",
         "Move or remove labels, all or none",
-        |registry, call, Json(request)| async move { registry.promote(&call, request).await.map(Wrote::from) },
+        |registry, call, Json(request)| async move { registry.promote(&call, request).await.map(Governed::from) },
     );
     routes.add("POST /v1/rollbacks", "Undo a label's last move", |registry, call, Json(request)| async move {
-        registry.rollback(&call, request).await.map(Wrote::from)
+        registry.rollback(&call, request).await.map(Governed::from)
     });
     routes.add(
         "PATCH /v1/prompt",
         "Rename, archive, restore or describe a prompt",
-        |registry, call, Json(request)| async move { registry.update_prompt(&call, request).await.map(Wrote::from) },
+        |registry, call, Json(request)| async move { registry.update_prompt(&call, request).await.map(Governed::from) },
     );
 }
 
@@ -131,6 +135,33 @@ fn add_administration(routes: &mut Routes) {
     routes.add("GET /metrics", "Metrics for Prometheus", |registry, call, Query(Nothing {})| async move {
         registry.metrics_text(&call).map(OpenMetrics)
     });
+}
+
+/// The answer to a write that a policy can turn into a proposal, which is 202.
+pub struct Governed<T> {
+    pub wrote: Wrote<T>,
+    pub is_proposed: bool,
+}
+
+impl From<Written> for Governed<Written> {
+    fn from(body: Written) -> Self {
+        Self { is_proposed: body.proposal.is_some(), wrote: body.into() }
+    }
+}
+
+impl<T: serde::Serialize + JsonSchema + Send + 'static> Output for Governed<T> {
+    fn write(self) -> Response {
+        let mut response = self.wrote.write();
+        if self.is_proposed {
+            *response.status_mut() = StatusCode::ACCEPTED;
+        }
+        response
+    }
+
+    fn describe(operation: &mut Operation) {
+        Wrote::<T>::describe(operation);
+        operation.answer::<T>(202, "It waits for approval, as this `proposal`");
+    }
 }
 
 impl From<Written> for Wrote<Written> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Kind, Label, Manifest, Name, Reference, RunRecord, Time};
+use super::{Digest, Erasure, Kind, Label, Manifest, Name, Reference, RunRecord, Split, Time};
 
 pub const FORMAT: u32 = 1;
 
@@ -108,6 +108,8 @@ pub struct SourceFile {
 #[serde(rename_all = "lowercase")]
 pub enum Shelf {
     Project,
+    Policy,
+    Webhook,
     Provider,
     Model,
     Setting,
@@ -158,10 +160,28 @@ pub enum Event {
         scope: ScopeId,
         label: Label,
         from: Option<u32>,
+        /// With a split, the largest share.
         to: Option<u32>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        split: Option<Split>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         rollback: bool,
+        /// It comes from a proposal.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        approved: bool,
+        /// It takes back an approved move, and so needed no approval.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        undo: bool,
     },
+    #[serde(rename = "version.withdrawn")]
+    VersionWithdrawn { prompt: PromptId, version: u32 },
+    #[serde(rename = "proposal.opened")]
+    ProposalOpened { proposal: u32, subject: Arc<str>, held: Vec<Event>, basis: Digest },
+    /// An approval's commit goes on with the events that were held.
+    #[serde(rename = "proposal.closed")]
+    ProposalClosed { proposal: u32, approved: bool },
+    #[serde(rename = "erased")]
+    Erased(Erasure),
     #[serde(rename = "file.accepted")]
     FileAccepted { file: SourceFile, digest: Digest },
     #[serde(rename = "file.refused")]
@@ -189,6 +209,38 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether it changes what consumers get from a prompt.
+    pub fn is_promotion(&self) -> bool {
+        matches!(
+            self,
+            Self::LabelMoved { .. }
+                | Self::PromptRenamed { .. }
+                | Self::PromptArchived { .. }
+                | Self::PromptRestored { .. }
+                | Self::DefaultChanged { .. }
+                | Self::VersionWithdrawn { .. }
+        )
+    }
+
+    /// The prompt and scope that an event is about, if it is about one.
+    pub fn subject(&self) -> Option<(PromptId, Option<ScopeId>)> {
+        match self {
+            Self::PromptCreated { prompt, .. }
+            | Self::PromptRenamed { prompt, .. }
+            | Self::PromptArchived { prompt }
+            | Self::PromptRestored { prompt }
+            | Self::PromptDescribed { prompt, .. }
+            | Self::VersionWithdrawn { prompt, .. }
+            | Self::DefaultChanged { prompt, .. } => Some((*prompt, None)),
+            Self::VersionSaved { prompt, scope, .. }
+            | Self::VersionEvaluated { prompt, scope, .. }
+            | Self::RunRecorded { prompt: Some(prompt), scope, .. }
+            | Self::LabelMoved { prompt, scope, .. }
+            | Self::FileClaimed { prompt, scope, .. } => Some((*prompt, Some(*scope))),
+            _ => None,
+        }
+    }
+
     /// The blob that `State::apply` reads for this event.
     pub fn blob_to_apply(&self) -> Option<&Digest> {
         match self {

@@ -28,6 +28,7 @@ pub const INCLUDE_DEPTH: usize = 8;
 pub const INCLUDES: usize = 256;
 pub const JSON_DEPTH: usize = 64;
 pub const PROJECT_LOOKUPS: usize = 32;
+pub const POLICIES: usize = 1000;
 pub const PAGE: usize = 1000;
 /// Providers, and models: each list is one page.
 pub const CATALOGUE: usize = PAGE;

@@ -127,6 +127,18 @@ impl Scopes {
         *self == Self::default()
     }
 
+    /// Names the project and agent, or the user, of `scope`.
+    pub fn add(&mut self, scope: &Scope) {
+        for (level, id) in scope.split('/').filter_map(|part| part.split_once(':')) {
+            match level {
+                "project" => self.project = Some(id.into()),
+                "agent" => self.agent = Some(id.into()),
+                "user" => self.user = Some(id.into()),
+                _ => {}
+            }
+        }
+    }
+
     /// The scopes that were named, widest first.
     pub fn named(&self) -> Result<Vec<Scope>> {
         let mut scopes = Vec::new();

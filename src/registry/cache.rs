@@ -9,6 +9,7 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
 use super::Prepared;
 use super::render::Compiled;
+use crate::api::Authorship;
 use crate::log::Log;
 use crate::model::{Commit, Content, Digest, Manifest, Result, Store};
 
@@ -78,6 +79,16 @@ impl Stored {
 
     pub fn reason(&self, commit: &Commit) -> Result<Option<String>> {
         commit.reason.map(|reason| self.text(&reason)).transpose()
+    }
+
+    pub fn authorship(&self, revision: u64) -> Result<Authorship> {
+        let commit = self.commit(revision)?;
+        Ok(Authorship {
+            revision,
+            time: commit.time(),
+            actor: commit.actor.subject.to_string(),
+            reason: self.reason(&commit)?,
+        })
     }
 
     /// Followers ask for a commit as soon as it is published.

@@ -34,6 +34,7 @@ impl Registry {
             scopes: request.scopes.clone(),
             at: Some(At::Revision(at)),
             format: request.format,
+            key: request.key.clone(),
             ..Render::default()
         };
         let prompt = Box::pin(self.render(call, summarise)).await.map_err(|error| match error.kind {

@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 
 use super::{Call, Registry, Write};
 use crate::api::edits::{EditPrompt, Edited};
-use crate::decide::{Checked, Command, Outcome, Pointer, Save};
-use crate::model::edit::{Edit, Inherited};
-use crate::model::{Content, Error, Name, Permission, Place, Result, SYSTEM_VARIABLES, Scope, Store, Warning, limits};
-use crate::state::{NOW, Version};
+use crate::decide::{Command, Outcome, Pointer, Save};
+use crate::model::edit::Edit;
+use crate::model::{Content, Error, Name, Permission, Place, Result, Scope, Store, Warning, limits};
+use crate::state::NOW;
 use start::Start;
 
 /// Edits that may wait for one prompt.
@@ -106,7 +106,6 @@ impl Registry {
             edit.apply(&mut content, &inherited).map_err(in_prompt)?;
         }
         let checked = self.check(call, &header.name, scope, content).await?;
-        version.iter().try_for_each(|old| check_removed_variables(old, &checked, &inherited)).map_err(in_prompt)?;
 
         // Writing back what is live saves nothing, even if the author has a draft that differs.
         let parent = live.filter(|live| live.id == checked.packed.id()).or(version).map(|parent| parent.number);
@@ -139,21 +138,4 @@ impl Registry {
             warnings,
         })
     }
-}
-
-/// In `plain` an undeclared placeholder is text, so without this the prompt would quietly stop filling it.
-fn check_removed_variables(old: &Version, new: &Checked, inherited: &Inherited) -> Result<()> {
-    let is_removed = |name: &String| {
-        new.content.variables.is_some()
-            && !new.content.knows(name)
-            && !inherited.content.knows(name)
-            && !SYSTEM_VARIABLES.contains(&name.as_str())
-            && old.facts.variables.contains(name)
-    };
-    let refusals = new.findings.uses.iter().filter(|found| is_removed(&found.name)).map(|found| {
-        Error::refused("variable_in_use", format!("the variable `{}` is used here, so it must stay", found.name))
-            .hint("take it out of the text first")
-            .at(&found.place)
-    });
-    Error::all(refusals.take(20).collect())
 }

@@ -2,7 +2,7 @@
 
 use super::render::Selected;
 use super::{Call, Registry};
-use crate::api::{Authorship, Explained, Origin, PartKind};
+use crate::api::{Explained, Origin, PartKind};
 use crate::model::{Context, Result};
 use crate::render::explain::{Account, explain};
 use crate::render::layers::Target;
@@ -40,12 +40,8 @@ impl Registry {
     fn origin(&self, call: &Call, pick: &Pick, fields: Vec<String>, at: u64) -> Result<Origin> {
         // A draft has no commit, so its revision lies past `at`.
         let is_shown = pick.version.revision <= at && call.caller.may_see(pick.name, pick.scope);
-        let authorship = |revision: Option<u64>| {
-            let Some(revision) = revision.filter(|_| is_shown) else { return Ok(None) };
-            let commit = self.stored.commit(revision)?;
-            let (actor, reason) = (commit.actor.subject.to_string(), self.stored.reason(&commit)?);
-            Ok::<_, crate::model::Error>(Some(Authorship { revision, time: commit.time(), actor, reason }))
-        };
+        let authorship =
+            |revision: Option<u64>| revision.filter(|_| is_shown).map(|it| self.stored.authorship(it)).transpose();
         let moved = pick.label.and_then(|label| pick.prompt.line(pick.scope)?.history(label)?.entry(at));
         Ok(Origin {
             prompt: pick.name.clone(),

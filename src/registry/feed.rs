@@ -48,7 +48,8 @@ impl Registry {
         let named = request.name.as_ref().and_then(|name| state.find(name, NOW)).map(|prompt| prompt.id);
         let is_wanted = |event: &Event, revision: u64| {
             let is_named = |name| {
-                subject_of(event).is_some_and(|(id, _)| Some(id) == named || state.prompt(id).name_at(revision) == name)
+                subject_of(state, event)
+                    .is_some_and(|(id, _)| Some(id) == named || state.prompt(id).name_at(revision) == name)
             };
             let is_of_kind = |kind: &String| {
                 type_of(event).strip_prefix(kind).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))

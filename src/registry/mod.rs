@@ -3,18 +3,22 @@
 //! A write goes: check templates, decide, append and sync, publish the new state, reply. A read takes the
 //! published state and no lock.
 
+mod audit;
 mod cache;
+mod catalogue;
 mod conversation;
 mod defaults;
 pub mod edits;
-mod explain;
-mod catalogue;
+pub mod erasure;
 mod evaluations;
+mod explain;
 mod feed;
 mod metrics;
 mod packaged;
 mod projects;
 mod reads;
+mod receipts;
+mod releases;
 mod render;
 pub mod sources;
 mod tokens;

@@ -13,7 +13,8 @@ use crate::api::{
     Resolved, ShowPrompt, VersionDetails, Versions, page_size,
 };
 use crate::model::{
-    Caller, Content, Digest, Label, Name, Permission, Reference, Result, Scope, Selector, Store, diff, encode, limits,
+    Caller, Content, Digest, Label, Name, Permission, Reference, Result, Scope, Selector, Store, bucket_of, diff,
+    encode, limits,
 };
 use crate::render::{Pick, View, no_line, no_version, usage};
 use crate::state::{Header, Line, Prompt, Version};
@@ -70,10 +71,13 @@ impl Registry {
         let scope = request.scope.clone().unwrap_or_default();
         call.caller.require(Permission::Read, &request.reference.name, &scope)?;
         let view = View { state: &call.state, at: self.revision_at(call, request.at)?, scopes: &[] };
-        let selection = scope.is_base().then(|| view.select(&request.reference)).transpose()?;
-        let pick =
-            selection.as_ref().map_or_else(|| view.pick(&request.reference, &scope), |it| Ok(*it.root().own()))?;
+        let bucket = request.key.as_deref().map(bucket_of);
+        let selection = scope.is_base().then(|| view.select_for(&request.reference, bucket)).transpose()?;
+        let pick = selection
+            .as_ref()
+            .map_or_else(|| view.pick_for(&request.reference, &scope, bucket), |it| Ok(*it.root().own()))?;
         require_version(&call.caller, pick.name, &scope, pick.version)?;
+        self.metrics.count_use(&pick);
 
         let mut key = selection
             .as_ref()
@@ -150,17 +154,14 @@ impl Registry {
         let newest = line.newest(view.at).map_or(0, |version| version.number);
         let numbers = match request.version {
             Some(number) => {
-                let version = line
-                    .version(number)
-                    .filter(|_| number <= newest)
-                    .ok_or_else(|| no_version(name, &scope, number))?;
+                let version = line.version_at(number, view.at).ok_or_else(|| no_version(name, &scope, number))?;
                 require_version(&call.caller, name, &scope, version).map(|()| number..=number)?
             }
             None => request.after.unwrap_or(0).saturating_add(1)..=newest,
         };
         let reads_drafts = call.caller.may(Permission::Update, name, &scope);
         let readable = numbers
-            .filter_map(|number| line.version(number))
+            .filter_map(|number| line.version_at(number, view.at))
             .filter(|version| reads_drafts || version.released.is_some());
         let (mut versions, mut bytes) = (Vec::<VersionDetails>::new(), 0);
         for version in readable {
@@ -190,7 +191,7 @@ impl Registry {
             version: version.number,
             parent: version.parent,
             labels: line
-                .labels_at(view.at)
+                .served_at(view.at)
                 .filter(|(_, held)| held.number == version.number)
                 .map(|(label, _)| label.clone())
                 .collect(),
@@ -231,10 +232,7 @@ fn editors_version<'a>(caller: &Caller, view: View<'a>, reference: &Reference, s
         return view.pick(reference, scope).map(|Pick { version, .. }| version);
     };
     let line = view.state.get(name, view.at)?.0.line(scope).ok_or_else(|| no_line(name, scope))?;
-    let version = line
-        .version(number)
-        .filter(|version| version.revision <= view.at)
-        .ok_or_else(|| no_version(name, scope, number))?;
+    let version = line.version_at(number, view.at).ok_or_else(|| no_version(name, scope, number))?;
     require_version(caller, name, scope, version).map(|()| version)
 }
 
@@ -253,9 +251,14 @@ fn summary(caller: &Caller, prompt: &Prompt, header: &Header, line: &Line, at: u
         name: header.name.clone(),
         kind: prompt.kind(),
         labels: labels(line, at),
+        splits: line
+            .labels
+            .iter()
+            .filter_map(|(label, history)| Some((label.clone(), history.at(at)?.split.as_ref()?.shares())))
+            .collect(),
         default_label: header.default_label.clone(),
         latest: newest_first
-            .filter_map(|number| line.version(number))
+            .filter_map(|number| line.version_at(number, at))
             .find(|it| reads_drafts || it.released.is_some())
             .map(|it| it.number),
         description: header.details.description.clone(),

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::catalogue::model_status;
 use super::explain::add_skipped;
 use super::reads::require_version;
 use super::{Call, Prepared, Registry};
-use crate::api::{FetchPlan, Render, Rendered};
+use crate::api::{FetchPlan, ModelStatus, Render, Rendered};
 use crate::decide::{self, Save};
-use crate::model::{Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store};
+use crate::model::{Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store, bucket_of};
 use crate::render::{Input, Output, Plan, Planned, Program, Selection, View, conversation, turn};
 
 pub struct Compiled {
@@ -20,25 +21,41 @@ pub struct Compiled {
 pub(super) struct Selected<'a> {
     pub selection: Selection<'a>,
     pub store: &'a dyn Store,
+    pub bucket: Option<u8>,
     pub is_draft: bool,
+}
+
+impl Selected<'_> {
+    fn model_status(&self, call: &Call, at: u64) -> Option<ModelStatus> {
+        let kind = self.selection.root().own().version.facts.kind;
+        self.selection.model().map(|model| model_status(call.state.catalogue(at), model, kind))
+    }
 }
 
 impl Registry {
     pub async fn render(&self, call: &Call, mut request: Render) -> Result<Rendered> {
-        let (at, context) = (self.revision_at(call, request.at)?, request.context);
-        let (name, explain) =
-            (request.name.clone().or_else(|| Some(request.reference.as_ref()?.name.clone())), request.explain);
+        self.redeem(call, &mut request)?;
+        let (at, context, explain) = (self.revision_at(call, request.at)?, request.context, request.explain);
+        let name = request.name.clone().or_else(|| Some(request.reference.as_ref()?.name.clone()));
         let read = |selected: &Selected| {
             let own = Some(selected.selection.root().own()).filter(|_| !selected.is_draft);
-            let explanation = explain.then(|| self.explain(call, selected, context, at)).transpose()?;
-            Ok((
-                self.compiled(selected, context)?,
-                own.map(|own| (own.version.number, own.label.cloned())),
-                explanation,
-            ))
+            own.inspect(|own| self.metrics.count_use(own));
+            let about = Rendered {
+                name,
+                version: own.map(|own| own.version.number),
+                label: own.and_then(|own| own.label.cloned()),
+                receipt: own
+                    .map(|_| self.receipt(call, &selected.selection, at, context, selected.bucket))
+                    .transpose()?,
+                model_status: selected.model_status(call, at),
+                explanation: explain.then(|| self.explain(call, selected, context, at)).transpose()?,
+                ..Rendered::default()
+            };
+            Ok((self.compiled(selected, context)?, about))
         };
-        let (compiled, own, mut explanation) = self.select(call, &mut request, at, read).await?;
-        let (plan, (version, label)) = (&*compiled.plan, own.unzip());
+        let (compiled, about) = self.select(call, &mut request, at, read).await?;
+        let (plan, Rendered { name, version, label, receipt, model_status, mut explanation, .. }) =
+            (&*compiled.plan, about);
 
         let (input, history) = turn::input(plan, &mut request)?;
         let output = self.fill(call, at, &compiled, &input).await?;
@@ -50,21 +67,49 @@ impl Registry {
             }
             None => None,
         };
-        let answer = turn::answer(plan, &request, output, plan.model.as_deref())?;
-        Ok(Rendered { name, version, label: label.flatten(), budget, explanation, ..answer })
+        let model = model_status.as_ref().and_then(|status| status.model_id.as_deref()).or(plan.model.as_deref());
+        let answer = turn::answer(plan, &request, output, model)?;
+        Ok(Rendered { name, version, label, receipt, model_status, budget, explanation, ..answer })
     }
 
-    /// A `Planned`: the first stage of a render, for a consumer to keep.
-    pub async fn plan(&self, call: &Call, request: FetchPlan) -> Result<Prepared> {
-        let FetchPlan { reference, context, project, agent, user, at } = request;
-        let mut request =
-            Render { reference: Some(reference), scopes: Scopes { project, agent, user }, ..Render::default() };
-        let read = |selected: &Selected| {
-            let (own, plan) = (selected.selection.root().own(), Plan::clone(&self.compiled(selected, context)?.plan));
-            Ok(Planned { name: own.name.clone(), version: own.version.number, label: own.label.cloned(), plan })
-        };
-        let planned = self.select(call, &mut request, self.revision_at(call, at)?, read).await?;
-        Ok(Prepared::weighed(&planned).0)
+    /// The first stage of a render, for a consumer to keep: one plan for each share of a split, and else just one.
+    pub fn plans(&self, call: &Call, request: FetchPlan) -> Result<Vec<Planned>> {
+        let FetchPlan { reference, context, project, agent, user, at, key: _ } = request;
+        let (at, scopes) = (self.revision_at(call, at)?, Scopes { project, agent, user }.named()?);
+        call.caller.require_read(&reference.name, &scopes)?;
+        let variants = View { state: &call.state, at, scopes: &scopes }.variants(&reference)?.into_iter().enumerate();
+        let plans = variants.map(|(index, (buckets, selection))| {
+            let (keyless, own) = (index == 0, *selection.root().own());
+            require_version(&call.caller, own.name, own.scope, own.version)?;
+            let selected = Selected {
+                selection,
+                store: &*self.stored,
+                bucket: buckets.first().copied().filter(|_| !keyless),
+                is_draft: false,
+            };
+            Ok(Planned {
+                name: own.name.clone(),
+                version: own.version.number,
+                label: own.label.cloned(),
+                plan: Plan::clone(&self.compiled(&selected, context)?.plan),
+                model_status: selected.model_status(call, at),
+                receipt: self.receipt(call, &selected.selection, at, context, selected.bucket)?,
+                buckets: selected.selection.is_split().then_some(buckets),
+                keyless,
+            })
+        });
+        plans.collect()
+    }
+
+    /// The one of `plans` that serves the request's key. Its tag leaves out the receipt, which names the revision:
+    /// an older plan that is otherwise the same is as good.
+    pub fn plan(&self, call: &Call, request: FetchPlan) -> Result<Prepared> {
+        let key = request.key.clone();
+        let planned =
+            self.plans(call, request)?.into_iter().find(|it| it.serves(key.as_deref())).expect("every key gets a plan");
+        let Planned { name, version, label, plan, model_status, buckets, keyless, receipt: _ } = &planned;
+        let etag = Prepared::weighed(&(name, version, label, plan, model_status, buckets, keyless)).0.etag;
+        Ok(Prepared { etag, ..Prepared::weighed(&planned).0 })
     }
 
     /// Checks the caller's rights, and selects the request's reference or takes its draft.
@@ -76,13 +121,19 @@ impl Registry {
         read: impl FnOnce(&Selected) -> Result<T>,
     ) -> Result<T> {
         let scopes = request.scopes.named()?;
+        let bucket =
+            request.receipt.as_ref().map_or(request.key.as_deref().map(bucket_of), |receipt| receipt.trace.bucket);
         match (&request.reference, request.draft.take()) {
             (Some(reference), None) if request.name.is_none() && request.scope.is_none() => {
-                call.caller.require_read(&reference.name, &scopes)?;
-                let selection = View { state: &call.state, at, scopes: &scopes }.select(reference)?;
+                // A receipt names only the scopes that had a layer. With none, it is for a reader at any scope.
+                let is_unscoped_receipt = request.receipt.is_some() && scopes.is_empty();
+                if !(is_unscoped_receipt && call.caller.may_in_some_scope(Permission::Read, &reference.name)) {
+                    call.caller.require_read(&reference.name, &scopes)?;
+                }
+                let selection = View { state: &call.state, at, scopes: &scopes }.select_for(reference, bucket)?;
                 let own = selection.root().own();
                 require_version(&call.caller, own.name, own.scope, own.version)?;
-                read(&Selected { selection, store: &*self.stored, is_draft: false })
+                read(&Selected { selection, store: &*self.stored, bucket, is_draft: false })
             }
             // Boxed, so that the usual render does not carry this one's large future.
             (None, Some(draft)) if request.at.is_none() => {
@@ -125,9 +176,15 @@ impl Registry {
         }
         let checked = self.check(call, &name, &scope, draft).await?;
         let (decision, reference) = decide::preview(self.situation(call), &Save::new(name, scope, checked))?;
-        let selection =
-            View { state: &decision.state, at: decision.state.revision, scopes: &scopes }.select(&reference)?;
-        read(&Selected { selection, store: &Staged { blobs: &decision.blobs, stored: &*self.stored }, is_draft: true })
+        let bucket = request.key.as_deref().map(bucket_of);
+        let selection = View { state: &decision.state, at: decision.state.revision, scopes: &scopes }
+            .select_for(&reference, bucket)?;
+        read(&Selected {
+            selection,
+            store: &Staged { blobs: &decision.blobs, stored: &*self.stored },
+            bucket,
+            is_draft: true,
+        })
     }
 
     pub(super) fn compiled(&self, selected: &Selected, context: Context) -> Result<Arc<Compiled>> {

@@ -149,6 +149,7 @@ impl Registry {
     pub async fn reload(&self, call: &Call, ReloadRequest { force }: ReloadRequest) -> Result<Loaded> {
         call.caller.require_everywhere(Permission::Promote)?;
         call.caller.require_everywhere(Permission::Read)?;
+        self.load_defaults(force.then_some(&call.caller)).await?;
         let Some(watcher) = self.sources.watcher.get() else {
             return Ok(Loaded { revision: call.state.revision, ..Loaded::default() });
         };

@@ -2,9 +2,11 @@
 
 use super::Registry;
 use crate::api::{Affected, EventView, Notice};
-use crate::model::{Caller, Commit, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Store, decode};
+use crate::model::{
+    Caller, Commit, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Split, Store, decode,
+};
 use crate::render::usage::{self, Served};
-use crate::state::State;
+use crate::state::{NOW, State};
 
 /// What a reader of a prompt is told when something that it links to changes, and it may not see that.
 const LINK_CHANGED: &str = "include.changed";
@@ -16,21 +18,13 @@ pub(super) fn affected(caller: &Caller, served: Vec<Served>) -> Vec<Affected> {
     visible.map(|Served { reference, scope }| Affected { name: reference.name.clone(), reference, scope }).collect()
 }
 
-/// The prompt and scope that an event is about, if it is about one.
-pub(super) fn subject_of(event: &Event) -> Option<(PromptId, Option<ScopeId>)> {
+/// The prompt and scope that an event is about. A proposal counts as being about its first step's.
+pub(super) fn subject_of(state: &State, event: &Event) -> Option<(PromptId, Option<ScopeId>)> {
     match event {
-        Event::PromptCreated { prompt, .. }
-        | Event::PromptRenamed { prompt, .. }
-        | Event::PromptArchived { prompt }
-        | Event::PromptRestored { prompt }
-        | Event::PromptDescribed { prompt, .. }
-        | Event::DefaultChanged { prompt, .. } => Some((*prompt, None)),
-        Event::VersionSaved { prompt, scope, .. }
-        | Event::VersionEvaluated { prompt, scope, .. }
-        | Event::RunRecorded { prompt: Some(prompt), scope, .. }
-        | Event::LabelMoved { prompt, scope, .. }
-        | Event::FileClaimed { prompt, scope, .. } => Some((*prompt, Some(*scope))),
-        _ => None,
+        Event::ProposalOpened { proposal, .. } | Event::ProposalClosed { proposal, .. } => {
+            state.proposal(*proposal, NOW).ok()?.held.first()?.subject()
+        }
+        _ => event.subject(),
     }
 }
 
@@ -48,6 +42,11 @@ pub(super) fn type_of(event: &Event) -> String {
         Event::RunRecorded { .. } => "run.recorded",
         Event::LabelMoved { .. } => "label.moved",
         Event::FileAccepted { .. } => "file.accepted",
+        Event::VersionWithdrawn { .. } => "version.withdrawn",
+        Event::ProposalOpened { .. } => "proposal.opened",
+        Event::ProposalClosed { approved: true, .. } => "proposal.approved",
+        Event::ProposalClosed { .. } => "proposal.rejected",
+        Event::Erased(erasure) => erasure.event_type(),
         Event::FileRefused { .. } => "file.refused",
         Event::FileForgotten { .. } => "file.forgotten",
         Event::FileClaimed { .. } => "file.claimed",
@@ -62,7 +61,7 @@ pub(super) fn type_of(event: &Event) -> String {
 
 /// A prompt that is only in personal libraries is as private as they are: its events count as its first user's.
 fn scope_of(state: &State, revision: u64, event: &Event) -> Option<Scope> {
-    match (subject_of(event), event) {
+    match (subject_of(state, event), event) {
         (Some((_, Some(scope))), _) | (_, &Event::ScopeCreated { scope, .. }) => state.scope(scope).cloned(),
         (Some((id, None)), _) => {
             let prompt = state.prompt(id);
@@ -90,7 +89,7 @@ impl Registry {
     /// The same whenever it is asked for, since it reads the state at the commit's own revision.
     fn notice(&self, state: &State, commit: &Commit, index: usize) -> Notice {
         let (event, revision) = (&commit.events[index], commit.revision);
-        let prompt = subject_of(event).map(|(prompt, _)| prompt);
+        let prompt = subject_of(state, event).map(|(prompt, _)| prompt);
         let users = || {
             let users = prompt.into_iter().flat_map(|prompt| usage::users(state, revision, prompt));
             Some(
@@ -122,7 +121,16 @@ impl Registry {
             Event::VersionEvaluated { version, .. } | Event::RunRecorded { version: Some(version), .. } => {
                 Notice { version: Some(Some(*version)), ..notice }
             }
-            Event::LabelMoved { label, from, to, rollback, .. } => Notice {
+            Event::VersionWithdrawn { version, .. } => {
+                Notice { version: Some(Some(*version)), affects: users(), ..notice }
+            }
+            Event::ProposalOpened { proposal, .. } | Event::ProposalClosed { proposal, .. } => {
+                Notice { proposal: Some(*proposal), ..notice }
+            }
+            Event::LabelMoved { label, from, to, split, rollback, approved, undo, .. } => Notice {
+                split: split.as_ref().map(Split::shares),
+                approved: *approved,
+                undo: *undo,
                 label: Some(label.clone()),
                 version: Some(*to),
                 from: *from,
@@ -154,7 +162,11 @@ impl Registry {
             Event::ScopeCreated { .. } => {
                 notice.scope.as_ref().is_some_and(|scope| caller.may(Permission::AuditRead, "**", scope))
             }
-            Event::DocumentSet { shelf: Shelf::Project, id, .. } if caller.may_in_some_scope(Permission::ProjectRead, id) => true,
+            Event::DocumentSet { shelf: Shelf::Project, id, .. }
+                if caller.may_in_some_scope(Permission::ProjectRead, id) =>
+            {
+                true
+            }
             _ => caller.may_everywhere(Permission::AuditRead),
         };
         let hidden_self = notice.name.iter().filter(|_| !is_visible && notice.affects.is_some());
@@ -193,7 +205,9 @@ impl Registry {
                 view.document.as_mut().and_then(|document| document.as_object_mut()?.shift_remove("sealed_key"));
             }
             Event::RunRecorded { run, .. } => view.run = Some(run.clone()),
-            Event::VersionEvaluated { evaluation, .. } => view.evaluation = Some(decode(&self.stored.blob(evaluation)?)?),
+            Event::VersionEvaluated { evaluation, .. } => {
+                view.evaluation = Some(decode(&self.stored.blob(evaluation)?)?)
+            }
             _ => {}
         }
         if let Event::FileRefused { cause, .. } = event {

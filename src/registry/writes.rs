@@ -12,8 +12,8 @@ use crate::render;
 use crate::state::NOW;
 
 impl From<Outcome> for Written {
-    fn from(Outcome { revision, changed, moved, warnings, .. }: Outcome) -> Self {
-        Self { revision, changed, moved, warnings, affects: None }
+    fn from(Outcome { revision, changed, moved, warnings, proposal, .. }: Outcome) -> Self {
+        Self { revision, changed, moved, warnings, proposal, needs_approval: false, affects: None }
     }
 }
 
@@ -59,27 +59,43 @@ impl Registry {
             call.caller.require(Permission::Update, &name, &scope)?;
         }
         let checked = self.check(call, &name, &scope, content).await?;
-        let save = Save { name: name.clone(), scope, kind, checked, labels, parent, expect_latest };
+        let save = Save { name: name.clone(), scope, kind, checked, labels, parent, expect_latest, always_new: false };
         let describe =
             (description.is_some() || tags.is_some()).then_some(Command::Describe { name, description, tags });
-        let Outcome { revision, mut saved, moved, warnings, .. } =
+        let Outcome { revision, proposal, mut saved, moved, warnings, .. } =
             self.write(call, Write::new([save.into()].into_iter().chain(describe), reason)).await?;
         let saved = saved.pop().expect("a save has a result");
-        Ok(Saved { name: saved.name, version: saved.version, revision, created: saved.created, moved, warnings })
+        Ok(Saved {
+            name: saved.name,
+            version: saved.version,
+            revision,
+            created: saved.created,
+            proposal,
+            moved,
+            warnings,
+        })
     }
 
     pub async fn promote(&self, call: &Call, request: Promote) -> Result<Written> {
         if request.moves.is_empty() {
             return Err(Error::refused("invalid_field", "there is nothing to move").in_field("moves"));
         }
-        let commands = request.moves.into_iter().flat_map(|it| {
+        let mut commands = Vec::new();
+        for (index, it) in request.moves.into_iter().enumerate() {
             let pointer = Pointer { name: it.name, scope: it.scope.unwrap_or_default(), label: it.label };
             let expect = it.expect.map(|version| Command::Expect {
                 pointer: pointer.clone(),
                 version: version.filter(|number| *number > 0),
             });
-            expect.into_iter().chain([Command::Move { pointer, version: it.version }])
-        });
+            commands.extend(expect.into_iter().chain([match (it.version, it.split) {
+                (Some(version), None) => Command::Move { pointer, version },
+                (None, Some(shares)) => Command::Split { pointer, shares },
+                _ => {
+                    return Err(Error::refused("invalid_field", "give either `version` or `split`")
+                        .in_field(format!("moves[{index}]")));
+                }
+            }]));
+        }
         self.write_or_try(call, Write::new(commands, request.reason), request.dry_run).await
     }
 
@@ -113,8 +129,14 @@ impl Registry {
             return self.write(call, write).await.map(Written::from);
         }
         write.check()?;
-        let decision = decide::decide(self.situation(call), &write.commands)?;
+        let (decision, needs_approval) = decide::try_out(self.situation(call), &write.commands)?;
         let affects = affected(&call.caller, decide::changed_prompts(&call.state, &decision, &*self.stored)?);
-        Ok(Written { revision: call.state.revision, changed: false, affects: Some(affects), ..decision.outcome.into() })
+        Ok(Written {
+            revision: call.state.revision,
+            changed: false,
+            needs_approval,
+            affects: Some(affects),
+            ..decision.outcome.into()
+        })
     }
 }

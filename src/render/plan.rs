@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Composed, Node, Selection, body, jinja};
+use crate::api::ModelStatus;
 use crate::model::{
-    Context, Kind, Label, Name, Object, Place, Question, Result, Sections, Store, Syntax, Variable, section_place,
+    Context, Kind, Label, Name, Object, Place, Question, Receipt, Result, Sections, Store, Syntax, Variable, bucket_of,
+    section_place,
 };
 
 /// A plan as a consumer fetches it.
@@ -19,6 +21,22 @@ pub struct Planned {
     pub version: u32,
     pub label: Option<Label>,
     pub plan: Plan,
+    /// What the catalogue says of the plan's model.
+    #[serde(flatten)]
+    pub model_status: Option<ModelStatus>,
+    /// For every render of this plan.
+    pub receipt: Receipt,
+    /// If a label is split: the buckets of the keys that get this plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub buckets: Option<Vec<u8>>,
+    /// Whether a read with no key gets this plan.
+    pub keyless: bool,
+}
+
+impl Planned {
+    pub fn serves(&self, key: Option<&str>) -> bool {
+        self.buckets.as_ref().zip(key).map_or(self.keyless, |(buckets, key)| buckets.contains(&bucket_of(key)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

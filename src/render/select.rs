@@ -6,9 +6,9 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 
 use crate::model::{
-    Error, ErrorKind, Kind, Label, Level, Name, Reference, Result, Scope, Selector, limits, suggestion,
+    BUCKETS, Error, ErrorKind, Kind, Label, Level, Name, Reference, Result, Scope, Selector, limits, suggestion,
 };
-use crate::state::{Header, Line, Prompt, State, Version, no_prompt};
+use crate::state::{Header, Line, Position, Prompt, State, Version, no_prompt};
 
 /// A moment of the registry, as one project, agent and user see it.
 #[derive(Clone, Copy)]
@@ -28,6 +28,21 @@ pub struct Pick<'a> {
     /// The label that led to it, unless it was asked for by number.
     pub label: Option<&'a Label>,
     pub version: &'a Version,
+    /// Whether its label is shared among versions.
+    pub is_split: bool,
+}
+
+impl<'a> Pick<'a> {
+    fn by_label(
+        prompt: &'a Prompt,
+        name: &'a Name,
+        line: &'a Line,
+        (label, position): (&'a Label, &Position),
+        bucket: Option<u8>,
+    ) -> Option<Self> {
+        let version = line.version(position.version_for(bucket)?)?;
+        Some(Self { prompt, name, scope: &line.scope, label: Some(label), version, is_split: position.split.is_some() })
+    }
 }
 
 /// The versions that make up one prompt.
@@ -59,23 +74,54 @@ pub struct Selection<'a> {
 
 impl<'a> View<'a> {
     pub fn select(self, reference: &Reference) -> Result<Selection<'a>> {
-        let mut walk = Walk { view: self, nodes: Vec::new(), seen: HashMap::new(), path: Vec::new() };
+        self.select_for(reference, None)
+    }
+
+    /// Every selection that some key gets, each with its buckets. The first is the one for no key, and lists none
+    /// if no label on the way is split.
+    pub fn variants(self, reference: &Reference) -> Result<Vec<(Vec<u8>, Selection<'a>)>> {
+        let mut variants = vec![(Vec::new(), self.select(reference)?)];
+        let versions =
+            |selection: &Selection| selection.picks().map(|pick| std::ptr::from_ref(pick.version)).collect::<Vec<_>>();
+        for bucket in 0..if variants[0].1.is_split() { BUCKETS } else { 0 } {
+            let selection = self.select_for(reference, Some(bucket))?;
+            match variants.iter_mut().find(|(_, known)| versions(known) == versions(&selection)) {
+                Some((buckets, _)) => buckets.push(bucket),
+                None => variants.push((vec![bucket], selection)),
+            }
+        }
+        Ok(variants)
+    }
+
+    /// `bucket` is that of the caller's key, and chooses wherever a label is split.
+    pub fn select_for(self, reference: &Reference, bucket: Option<u8>) -> Result<Selection<'a>> {
+        let mut walk = Walk { view: self, bucket, nodes: Vec::new(), seen: HashMap::new(), path: Vec::new() };
         walk.visit(reference)?;
         Ok(Selection { nodes: walk.nodes })
     }
 
     /// The one version that `reference` names at `scope`, without layers or links.
     pub fn pick(self, reference: &Reference, scope: &Scope) -> Result<Pick<'a>> {
+        self.pick_for(reference, scope, None)
+    }
+
+    pub fn pick_for(self, reference: &Reference, scope: &Scope, bucket: Option<u8>) -> Result<Pick<'a>> {
         let (prompt, header) = self.state.live(&reference.name, self.at)?;
         let line = prompt
             .line(scope)
             .filter(|line| line.newest(self.at).is_some())
             .ok_or_else(|| no_line(&header.name, scope))?;
-        self.pick_in(prompt, header, line, &reference.selector)
+        self.pick_in(prompt, header, line, &reference.selector, bucket)
     }
 
-    fn pick_in(self, prompt: &'a Prompt, header: &'a Header, line: &'a Line, selector: &Selector) -> Result<Pick<'a>> {
-        let pick = |label, version| Pick { prompt, name: &header.name, scope: &line.scope, label, version };
+    fn pick_in(
+        self,
+        prompt: &'a Prompt,
+        header: &'a Header,
+        line: &'a Line,
+        selector: &Selector,
+        bucket: Option<u8>,
+    ) -> Result<Pick<'a>> {
         let what = || line.scope.describe(&header.name);
         let label = match selector {
             Selector::Default => &header.default_label,
@@ -85,20 +131,29 @@ impl<'a> View<'a> {
                     .hint("promote a version"));
             }
             Selector::Version(number) => {
-                let version = line.version(*number).filter(|version| version.revision <= self.at);
+                let version = line.version_at(*number, self.at);
                 return version
-                    .map(|version| pick(None, version))
+                    .map(|version| Pick {
+                        prompt,
+                        name: &header.name,
+                        scope: &line.scope,
+                        label: None,
+                        version,
+                        is_split: false,
+                    })
                     .ok_or_else(|| no_version(&header.name, &line.scope, *number));
             }
         };
-        line.held(label, self.at).map(|(label, version)| pick(Some(label), version)).ok_or_else(|| {
-            let error = Error::not_found("label_not_found", format!("{} has no label `{label}`", what()));
-            match suggestion(label, line.labels_at(self.at).map(|(label, _)| &**label)) {
-                Some(hint) => error.hint(hint),
-                None if line.was_released(self.at) => error,
-                None => error.hint("its versions are drafts until one is promoted"),
-            }
-        })
+        line.held(label, self.at).and_then(|held| Pick::by_label(prompt, &header.name, line, held, bucket)).ok_or_else(
+            || {
+                let error = Error::not_found("label_not_found", format!("{} has no label `{label}`", what()));
+                match suggestion(label, line.labels_at(self.at).map(|(label, _)| &**label)) {
+                    Some(hint) => error.hint(hint),
+                    None if line.was_released(self.at) => error,
+                    None => error.hint("its versions are drafts until one is promoted"),
+                }
+            },
+        )
     }
 }
 
@@ -115,6 +170,7 @@ pub fn no_version(name: &Name, scope: &Scope, number: u32) -> Error {
 
 struct Walk<'a> {
     view: View<'a>,
+    bucket: Option<u8>,
     nodes: Vec<Node<'a>>,
     seen: HashMap<&'a Reference, usize>,
     /// The links from the top down to here.
@@ -174,7 +230,13 @@ impl<'a> Walk<'a> {
         let has_versions = |line: &&Line| line.version(1).is_some_and(|first| first.revision <= at);
         let personal = || scopes.last().filter(|scope| self.path.is_empty() && scope.level() == Level::User);
         let line = Some(&prompt.base).filter(has_versions).or_else(|| prompt.line(personal()?).filter(has_versions));
-        self.view.pick_in(prompt, header, line.ok_or_else(|| no_prompt(&header.name))?, &reference.selector)
+        self.view.pick_in(
+            prompt,
+            header,
+            line.ok_or_else(|| no_prompt(&header.name))?,
+            &reference.selector,
+            self.bucket,
+        )
     }
 
     fn descend(&mut self, pick: Pick<'a>) -> Result<()> {
@@ -195,12 +257,7 @@ impl<'a> Walk<'a> {
         prompt.layers_for(self.view.scopes, |line| {
             let held =
                 base.label.and_then(|label| line.held(label, at)).or_else(|| line.held(&header.default_label, at));
-            layers.extend(held.map(|(label, version)| Pick {
-                scope: &line.scope,
-                label: Some(label),
-                version,
-                ..*base
-            }));
+            layers.extend(held.and_then(|held| Pick::by_label(prompt, base.name, line, held, self.bucket)));
         });
     }
 
@@ -235,6 +292,11 @@ impl<'a> Selection<'a> {
     /// The prompt's own model, or that of what it extends. No layer can change it.
     pub fn model(&self) -> Option<&'a str> {
         self.root().bases.iter().rev().find_map(|pick| pick.version.facts.model.as_deref())
+    }
+
+    /// Whether another key could get another selection.
+    pub fn is_split(&self) -> bool {
+        self.picks().any(|pick| pick.is_split)
     }
 
     /// The variables that a caller can send, those of included prompts too.

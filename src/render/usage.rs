@@ -45,8 +45,12 @@ pub fn candidates(state: &State, at: u64, name: &Name, scope: &Scope) -> IndexSe
 pub fn users(state: &State, at: u64, prompt: PromptId) -> Vec<Served> {
     let name = state.prompt(prompt).name_at(at);
     let uses = |served: &Served| {
-        let reaches =
-            |view: View| view.select(&served.reference).is_ok_and(|it| it.picks().any(|pick| pick.prompt.id == prompt));
+        let reaches = |view: View| {
+            view.variants(&served.reference)
+                .iter()
+                .flatten()
+                .any(|(_, it)| it.picks().any(|pick| pick.prompt.id == prompt))
+        };
         served.reference.name != *name && served.with_view(state, at, reaches)
     };
     candidates(state, at, name, &Scope::default()).into_iter().filter(uses).collect()

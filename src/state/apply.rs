@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Attempt, Claim, Header, Line, Position, Prompt, State, Timeline, Token, Version};
+use super::{Attempt, Claim, Header, Line, Position, Prompt, Proposal, State, Timeline, Token, Version};
 use crate::model::{
-    Actor, Blobs, Caller, Commit, Digest, Event, Facts, Label, Level, Manifest, Name, PromptId, Scope, ScopeId, Time,
-    decode,
+    Actor, Blobs, Caller, Commit, Digest, Event, Facts, Label, Level, Manifest, Name, Policy, PromptId, Scope, ScopeId,
+    Shelf, Time, decode,
 };
 
 impl State {
@@ -51,11 +51,37 @@ impl State {
                 history.or_insert_with(|| Timeline::new(revision, *evaluation)).set(revision, *evaluation);
             }
             Event::RunRecorded { .. } => {}
-            Event::LabelMoved { prompt, scope, label, to, rollback, .. } => {
+            Event::LabelMoved { prompt, scope, label, to, split, rollback, approved, .. } => {
                 if let Some(line) = self.line_mut(*prompt, *scope) {
-                    move_label(line, label, Position { version: *to, rollback: *rollback }, revision);
+                    move_label(
+                        line,
+                        label,
+                        Position { version: *to, split: split.clone(), rollback: *rollback, approved: *approved },
+                        revision,
+                    );
                 }
             }
+            Event::VersionWithdrawn { prompt, version } => {
+                let base = &mut Arc::make_mut(&mut self.prompts[prompt.0 as usize]).base;
+                Arc::make_mut(&mut base.versions[*version as usize - 1]).withdrawn = Some(revision);
+            }
+            Event::ProposalOpened { proposal: id, subject, held, basis } => {
+                let (subject, held) = (subject.clone(), held.clone());
+                self.proposals.push_back(Arc::new(Proposal {
+                    id: *id,
+                    revision,
+                    subject,
+                    held,
+                    basis: *basis,
+                    closed: None,
+                }));
+                self.open_proposals.insert(*id);
+            }
+            Event::ProposalClosed { proposal, approved } => {
+                Arc::make_mut(&mut self.proposals[*proposal as usize - 1]).closed = Some((revision, *approved));
+                self.open_proposals.remove(proposal);
+            }
+            Event::Erased(erasure) => self.erase(erasure),
             Event::FileAccepted { file, digest } => {
                 let state = self.files.entry(file.clone()).or_default();
                 (state.accepted, state.refused) = (Some(Attempt { digest: *digest, revision, time }), None);
@@ -87,6 +113,12 @@ impl State {
             }
             Event::TokenRevoked { token } => Arc::make_mut(&mut self.tokens[token.0 as usize]).revoked = true,
             Event::DocumentSet { shelf, id, body } => {
+                if *shelf == Shelf::Policy {
+                    self.policies.remove(&**id);
+                    self.policies.extend(
+                        blob.and_then(|bytes| decode::<Policy>(bytes).ok()).map(|policy| (id.to_string(), policy)),
+                    );
+                }
                 self.documents
                     .entry((*shelf, id.clone()))
                     .or_insert_with(|| Timeline::new(revision, None))
@@ -146,6 +178,7 @@ impl State {
             id: content.id(),
             facts: shared,
             released: None,
+            withdrawn: None,
         };
         line.versions.push_back(Arc::new(version));
 
@@ -157,9 +190,10 @@ impl State {
 }
 
 fn move_label(line: &mut Line, label: &Label, position: Position, revision: u64) {
-    if let Some(draft) = position.version.filter(|number| line.version(*number).is_some_and(|it| it.released.is_none()))
-    {
-        Arc::make_mut(&mut line.versions[draft as usize - 1]).released = Some(revision);
+    for number in position.versions() {
+        if line.version(number).is_some_and(|version| version.released.is_none()) {
+            Arc::make_mut(&mut line.versions[number as usize - 1]).released = Some(revision);
+        }
     }
     match line.labels.binary_search_by(|(held, _)| held.cmp(label)) {
         Ok(index) => line.labels[index].1.set(revision, position),

@@ -5,17 +5,21 @@
 
 mod apply;
 mod catalogue;
+mod erasure;
 mod prompt;
+mod proposal;
 mod timeline;
 
 use std::sync::Arc;
 
 pub use catalogue::Catalogue;
+pub use erasure::Erased;
 pub use prompt::{Claim, Header, Line, Position, Prompt, Version};
+pub use proposal::Proposal;
 pub use timeline::{NOW, Timeline};
 
 use crate::model::{
-    Caller, Digest, Error, ErrorKind, Name, PromptId, Result, Scope, ScopeId, Shelf, SourceFile, Time, TokenId,
+    Caller, Digest, Error, ErrorKind, Name, Policy, PromptId, Result, Scope, ScopeId, Shelf, SourceFile, Time, TokenId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +79,12 @@ pub struct State {
     pub tokens: imbl::Vector<Arc<Token>>,
     secrets: imbl::HashMap<Digest, TokenId>,
     pub files: imbl::OrdMap<SourceFile, FileState>,
+    /// Decoded, because every promotion consults them.
+    pub policies: imbl::OrdMap<String, Policy>,
+    /// Proposal `n` is at `n - 1`.
+    pub proposals: imbl::Vector<Arc<Proposal>>,
+    open_proposals: imbl::OrdSet<u32>,
+    pub erased: Erased,
     pub documents: imbl::OrdMap<(Shelf, Arc<str>), Timeline<Option<Digest>>>,
     catalogue: Timeline<Catalogue>,
     /// By version.
@@ -97,6 +107,10 @@ impl Default for State {
             tokens: imbl::Vector::new(),
             secrets: imbl::HashMap::new(),
             files: imbl::OrdMap::new(),
+            policies: imbl::OrdMap::new(),
+            proposals: imbl::Vector::new(),
+            open_proposals: imbl::OrdSet::new(),
+            erased: Erased::default(),
             documents: imbl::OrdMap::new(),
             catalogue: Timeline::new(0, Catalogue::default()),
             evaluations: imbl::HashMap::new(),
@@ -164,6 +178,18 @@ impl State {
     /// Fails if the caller's token has been revoked or has expired since it was checked.
     pub fn check_caller(&self, caller: &Caller, now: Time) -> Result<()> {
         caller.actor.token.and_then(|id| self.token(id)).map_or(Ok(()), |token| token.check_valid(now))
+    }
+
+    pub fn proposal(&self, id: u32, at: u64) -> Result<&Proposal> {
+        let found =
+            (id as usize).checked_sub(1).and_then(|index| self.proposals.get(index)).filter(|it| it.revision <= at);
+        found
+            .map(Arc::as_ref)
+            .ok_or_else(|| Error::not_found("proposal_not_found", format!("there is no proposal {id}")))
+    }
+
+    pub fn open_proposals(&self) -> impl Iterator<Item = &Proposal> {
+        self.open_proposals.iter().filter_map(|id| self.proposal(*id, NOW).ok())
     }
 
     pub fn document(&self, shelf: Shelf, id: &str, at: u64) -> Option<&Digest> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{NOW, Timeline};
-use crate::model::{Details, Digest, Facts, Kind, Label, Level, Manifest, Name, PromptId, Scope, SourceFile};
+use crate::model::{Details, Digest, Facts, Kind, Label, Level, Manifest, Name, PromptId, Scope, SourceFile, Split};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
@@ -17,14 +17,34 @@ pub struct Version {
     pub facts: Arc<Facts>,
     /// When it first held a label. Until then it is a draft.
     pub released: Option<u64>,
+    /// When it was withdrawn, after which nothing reads it.
+    pub withdrawn: Option<u64>,
 }
 
 /// Where a label went.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Position {
-    /// `None` once removed.
+    /// With a split, the largest share. `None` once removed.
     pub version: Option<u32>,
+    pub split: Option<Split>,
     pub rollback: bool,
+    pub approved: bool,
+}
+
+impl Position {
+    pub fn version_for(&self, bucket: Option<u8>) -> Option<u32> {
+        self.split.as_ref().zip(bucket).map(|(split, bucket)| split.version(bucket)).or(self.version)
+    }
+
+    /// All that it serves.
+    pub fn versions(&self) -> Vec<u32> {
+        let shared = self.split.as_ref().map(|split| split.shares().iter().map(|share| share.version).collect());
+        shared.unwrap_or_else(|| self.version.into_iter().collect())
+    }
+
+    pub fn serves_as(&self, other: &Self) -> bool {
+        (self.version, &self.split) == (other.version, &other.split)
+    }
 }
 
 /// What a source's file last said about a line.
@@ -52,6 +72,12 @@ impl Line {
         self.versions.get((number as usize).checked_sub(1)?).map(Arc::as_ref)
     }
 
+    /// A version that had been saved by `at`, and not withdrawn.
+    pub fn version_at(&self, number: u32, at: u64) -> Option<&Version> {
+        self.version(number)
+            .filter(|version| version.revision <= at && version.withdrawn.is_none_or(|since| at < since))
+    }
+
     pub fn newest(&self, at: u64) -> Option<&Version> {
         let after = self.versions.binary_search_by(|version| version.revision.cmp(&at).then(std::cmp::Ordering::Less));
         self.version(after.unwrap_or_else(|index| index) as u32)
@@ -65,16 +91,30 @@ impl Line {
         self.labels.binary_search_by(|(held, _)| held.cmp(label)).ok().map(|index| &self.labels[index])
     }
 
-    /// As `labelled`, with the line's own copy of the label, which lives as long as the version.
-    pub fn held(&self, label: &Label, at: u64) -> Option<(&Label, &Version)> {
+    /// Where a label is, if it is set, with the line's own copy of it, which lives as long as the versions.
+    pub fn held(&self, label: &Label, at: u64) -> Option<(&Label, &Position)> {
         let (label, history) = self.entry(label)?;
-        Some((label, self.version(history.at(at)?.version?)?))
+        Some((label, history.at(at).filter(|position| position.version.is_some())?))
     }
 
+    pub fn position(&self, label: &Label, at: u64) -> Option<&Position> {
+        self.held(label, at).map(|(_, position)| position)
+    }
+
+    /// The version that a label serves with no key.
     pub fn labelled(&self, label: &Label, at: u64) -> Option<&Version> {
-        self.held(label, at).map(|(_, version)| version)
+        self.version(self.position(label, at)?.version?)
     }
 
+    /// Each label with each version that it serves to any key.
+    pub fn served_at(&self, at: u64) -> impl Iterator<Item = (&Label, &Version)> {
+        let positions = self.labels.iter().filter_map(move |(label, history)| Some((label, history.at(at)?)));
+        positions.flat_map(move |(label, position)| {
+            position.versions().into_iter().filter_map(move |number| Some((label, self.version(number)?)))
+        })
+    }
+
+    /// Each label with the version that it serves with no key.
     pub fn labels_at(&self, at: u64) -> impl Iterator<Item = (&Label, &Version)> {
         self.labels.iter().filter_map(move |(label, history)| Some((label, self.version(history.at(at)?.version?)?)))
     }

@@ -1,0 +1,5 @@
+//! Reading the past.
+
+use super::Routes;
+
+pub fn add(_routes: &mut Routes) {}

@@ -1,0 +1,5 @@
+//! Erasure.
+
+use super::Routes;
+
+pub fn add(_routes: &mut Routes) {}

@@ -1,0 +1,148 @@
+//! Policies and proposals.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::views::{affected, type_of};
+use super::{Call, Registry, Write};
+use crate::api::{
+    AsOf, ListProposals, Policies, ProposalDetails, ProposalStatus, Proposals, ProposedStep, SetPolicy, Written,
+    page_size,
+};
+use crate::decide::{self, Command, Situation};
+use crate::model::diff::diff;
+use crate::model::{Caller, Error, Event, Permission, Policy, Result, Shelf, Split, Store, decode};
+use crate::state::{Proposal, State};
+
+/// The prompt, as it was named then, and the scope of each step.
+pub(super) fn subjects<'a>(
+    state: &'a State,
+    proposal: &'a Proposal,
+) -> impl Iterator<Item = (&'a Event, &'a crate::model::Name, crate::model::Scope)> {
+    proposal.held.iter().filter(|event| event.is_promotion()).filter_map(|event| {
+        let (prompt, scope) = event.subject()?;
+        let scope = scope.map_or(Some(Default::default()), |id| state.scope(id).cloned())?;
+        Some((event, state.prompt(prompt).name_at(proposal.revision), scope))
+    })
+}
+
+/// Whoever could approve a proposal may see it, like anyone who may see all its prompts.
+fn may_see(caller: &Caller, state: &State, proposal: &Proposal) -> bool {
+    subjects(state, proposal)
+        .all(|(_, name, scope)| caller.may_see(name, &scope) || caller.may(Permission::Promote, name, &scope))
+}
+
+impl Registry {
+    /// Any token may read them: they say what its own writes will meet.
+    pub fn policies(&self, call: &Call, request: &AsOf) -> Result<Policies> {
+        let stored = call.state.shelf(Shelf::Policy, self.revision_at(call, request.at)?);
+        let policies = stored.map(|(id, digest)| Ok((id.into(), decode(&self.stored.blob(digest)?)?)));
+        Ok(Policies { policies: policies.collect::<Result<_>>()? })
+    }
+
+    pub async fn set_policy(&self, call: &Call, id: String, request: SetPolicy) -> Result<Written> {
+        let SetPolicy { names, labels, rules, reason } = request;
+        let body = Some(json!(Policy { names, labels, rules }));
+        self.write_one(call, Command::SetDocument { shelf: Shelf::Policy, id, body }, reason).await
+    }
+
+    pub async fn write_one(&self, call: &Call, command: Command, reason: Option<String>) -> Result<Written> {
+        self.write(call, Write::new([command], reason)).await.map(Written::from)
+    }
+
+    pub fn proposals(&self, call: &Call, request: &ListProposals) -> Result<Proposals> {
+        let (at, size) = (self.revision_at(call, request.at)?, page_size(request.limit));
+        let later =
+            call.state.proposals.iter().skip(request.after.unwrap_or(0) as usize).take_while(|it| it.revision <= at);
+        let wanted = later.filter(|it| {
+            request.status.is_none_or(|wanted| wanted == status(it, at)) && may_see(&call.caller, &call.state, it)
+        });
+        let mut proposals =
+            wanted.take(size + 1).map(|it| self.describe(call, it, at, false)).collect::<Result<Vec<_>>>()?;
+        let next = (proposals.len() > size).then(|| proposals[size - 1].id);
+        proposals.truncate(size);
+        Ok(Proposals { proposals, next })
+    }
+
+    pub fn proposal(&self, call: &Call, id: u32, request: &AsOf) -> Result<ProposalDetails> {
+        let at = self.revision_at(call, request.at)?;
+        let proposal = call.state.proposal(id, at)?;
+        if !may_see(&call.caller, &call.state, proposal) {
+            return Err(Error::forbidden(format!("this token may not read every prompt of proposal {id}")));
+        }
+        let mut details = self.describe(call, proposal, at, true)?;
+        if proposal.closed.is_none() && request.at.is_none() {
+            let reviewer = Caller::system();
+            match decide::decide(Situation { caller: &reviewer, ..self.situation(call) }, &[Command::Approve(id)]) {
+                Ok(decision) => {
+                    details.affects =
+                        Some(affected(&call.caller, decide::changed_prompts(&call.state, &decision, &*self.stored)?))
+                }
+                Err(error) => details.blocked = Some(error.to_string()),
+            }
+        }
+        Ok(details)
+    }
+
+    fn describe(&self, call: &Call, proposal: &Proposal, at: u64, with_diffs: bool) -> Result<ProposalDetails> {
+        let mut steps = Vec::new();
+        for (event, name, scope) in subjects(&call.state, proposal) {
+            let (label, from, to, split, new_name) = Default::default();
+            let mut step = ProposedStep {
+                kind: type_of(event),
+                name: name.clone(),
+                scope,
+                label,
+                from,
+                to,
+                split,
+                new_name,
+                diffs: BTreeMap::new(),
+            };
+            match event {
+                Event::LabelMoved { prompt, label, from, to, split, .. } => {
+                    (step.label, step.from, step.to, step.split) =
+                        (Some(label.clone()), *from, *to, split.as_ref().map(Split::shares));
+                    // The text is a draft's, which only its editors and its reviewers may read.
+                    let may_read = [Permission::Update, Permission::Promote]
+                        .iter()
+                        .any(|it| call.caller.may(*it, name, &step.scope));
+                    let line = call.state.prompt(*prompt).line(&step.scope).filter(|_| with_diffs && may_read);
+                    let content = |number: Option<u32>| {
+                        line.zip(number)
+                            .and_then(|(line, number)| line.version(number))
+                            .map_or(Ok(Default::default()), |it| self.stored.content(&it.content))
+                    };
+                    let served = to.iter().copied().chain(step.split.iter().flatten().map(|share| share.version));
+                    for version in served.filter(|version| line.is_some() && Some(*version) != *from) {
+                        step.diffs.insert(version, diff(&*content(*from)?, &*content(Some(version))?));
+                    }
+                }
+                Event::PromptRenamed { name, .. } => step.new_name = Some(name.clone()),
+                Event::DefaultChanged { label, .. } => step.label = Some(label.clone()),
+                Event::VersionWithdrawn { version, .. } => step.from = Some(*version),
+                _ => {}
+            }
+            steps.push(step);
+        }
+        let closed = proposal.closed.filter(|(revision, _)| *revision <= at);
+        Ok(ProposalDetails {
+            id: proposal.id,
+            status: status(proposal, at),
+            proposed: self.stored.authorship(proposal.revision)?,
+            closed: closed.map(|(revision, _)| self.stored.authorship(revision)).transpose()?,
+            steps,
+            affects: None,
+            blocked: None,
+        })
+    }
+}
+
+fn status(proposal: &Proposal, at: u64) -> ProposalStatus {
+    match proposal.closed.filter(|(revision, _)| *revision <= at) {
+        None => ProposalStatus::Pending,
+        Some((_, true)) => ProposalStatus::Approved,
+        Some((_, false)) => ProposalStatus::Rejected,
+    }
+}
