@@ -1,5 +1,6 @@
 //! What every command shares: finding the daemon, and printing.
 
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
@@ -66,6 +67,14 @@ impl Session {
         }
     }
 
+    /// Prints `{key: items}`, or else their rows. That there are none is said on standard error.
+    pub fn print_list<T: Serialize>(&self, key: &str, items: &[T], for_people: impl FnOnce(&[T]) -> String) {
+        if items.is_empty() && !self.json {
+            eprintln!("No {key}.");
+        }
+        self.print(&BTreeMap::from([(key, items)]), |_| for_people(items));
+    }
+
     /// Exact bytes to a file or pipe. A terminal gets nothing that it would obey.
     pub fn write(&self, text: &str) {
         let mut out = std::io::stdout().lock();
@@ -81,7 +90,7 @@ impl Session {
     /// With `--json` they are in the answer.
     pub fn warn(&self, warnings: &[Warning]) {
         for warning in warnings.iter().filter(|_| !self.json) {
-            eprintln!("warning: {}", printable(&warning.to_string()));
+            eprintln!("warning: {}", one_line(&warning.to_string()));
         }
     }
 
@@ -95,10 +104,21 @@ impl Session {
 
 /// Users' text with its control characters shown, but for line feeds and tabs.
 pub fn printable(text: &str) -> String {
+    escaped(text, &['\n', '\t'])
+}
+
+/// Users' text for a row of a table or log, which it cannot end.
+pub fn one_line(text: &str) -> String {
+    escaped(text, &[])
+}
+
+fn escaped(text: &str, kept: &[char]) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
-            shown.extend(character.escape_debug())
+        // Unicode's own line breaks, and the characters that reorder what follows them.
+        let moves_text = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (character.is_control() || moves_text) && !kept.contains(&character) {
+            shown.extend(character.escape_default())
         } else {
             shown.push(character)
         }

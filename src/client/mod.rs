@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, future};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use sse_stream::SseByteStream;
 
-use crate::model::{Error, ErrorKind, Problem, Result};
+use crate::api::{CommitView, Cursor, Watch};
+use crate::model::{Error, ErrorKind, Object, Problem, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A feed sends a comment every 15 s, so this long a silence is a dead connection.
@@ -65,7 +70,7 @@ impl Remote {
                 format!("{} answered {status}", self.origin()),
             )
         };
-        Err(response.json::<Problem>().await.map_or_else(foreign, Error::from))
+        Err(response.json::<Problem>().await.map_or_else(foreign, with_place))
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
@@ -82,6 +87,37 @@ impl Remote {
         self.fetch(self.request(Method::POST, &["v1", route]).json(body)).await
     }
 
+    /// The items of `GET /v1/{route}`, page after page until there are `enough` or no more.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        query: &impl Serialize,
+        enough: usize,
+    ) -> Result<Vec<T>> {
+        let (mut query, mut items) = (json!(query), Vec::new());
+        loop {
+            let mut page: Object = self.get(route, &query).await?;
+            let mut take = |key| page.swap_remove(key).unwrap_or_default();
+            items.extend(serde_json::from_value::<Vec<T>>(take(route)).map_err(|error| self.unexpected(&error))?);
+            match take("next") {
+                next if next == Value::Null || items.len() >= enough => return Ok(items),
+                next => query["after"] = next,
+            }
+        }
+    }
+
+    /// The commits past `after`, until the connection ends. To go on, call it with the last one's place.
+    pub async fn watch(&self, after: &Cursor) -> Result<BoxStream<'_, Result<CommitView>>> {
+        let request = self.request(Method::GET, &["v1", "watch"]).query(&Watch { after: Some(after.clone()) });
+        let events = SseByteStream::new(self.send(request).await?.bytes_stream());
+        let data = events.scan((), |(), event| future::ready(event.ok())).filter_map(|event| future::ready(event.data));
+        Ok(data.map(|data| serde_json::from_str(&data).map_err(|error| self.unexpected(&error))).boxed())
+    }
+
+    fn unexpected(&self, error: &serde_json::Error) -> Error {
+        Error::unavailable("unexpected_answer", format!("cannot read the answer of {}: {error}", self.origin()))
+    }
+
     /// Without any password that the address holds.
     fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
@@ -93,6 +129,16 @@ impl Remote {
             format!("no answer from promptd at {}: {}", self.origin(), causes(&error.without_url())),
         )
     }
+}
+
+/// The daemon's error in its parts again, so that a caller can point it into a file.
+fn with_place(mut problem: Problem) -> Error {
+    let (place, hint) = (problem.place.clone(), problem.hint.clone());
+    let cause = problem.detail.strip_prefix(&format!("{place}: ")).unwrap_or(&problem.detail);
+    problem.detail =
+        hint.as_ref().and_then(|hint| cause.strip_suffix(&format!(" (hint: {hint})"))).unwrap_or(cause).into();
+    let error = place.file.iter().fold(Error::from(problem).at(&place), Error::in_file);
+    hint.iter().fold(error, Error::hint)
 }
 
 /// An error and what lies under it, where the real cause usually is.

@@ -1,0 +1,124 @@
+//! `promote` and `rollback`.
+
+use super::input::{Reason, json_argument};
+use super::layout;
+use super::read::Where;
+use crate::api::{self, Move};
+use crate::cli::Session;
+use crate::client::Remote;
+use crate::model::{Error, Label, Name, Reference, Result, Scope, Selector};
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Examples:
+  promptd promote team/faq@4 -m 'Passed review'
+  promptd promote team/faq@canary --label stable --expect 3
+  promptd promote team/faq@4 team/persona@2 --dry-run
+  promptd promote --remove team/faq@canary
+  promptd promote --moves '[{"name": "team/faq", "label": "eu", "version": 2, "scope": "server"}]'"#)]
+pub struct Promote {
+    /// NAME@VERSION, or NAME@LABEL for the version that this label is at
+    #[arg(value_name = "VERSION", required_unless_present_any = ["remove", "moves"])]
+    versions: Vec<Reference>,
+    /// The label to move [default: each prompt's default label]
+    #[arg(long, short, requires = "versions")]
+    label: Option<Label>,
+    /// Remove this label; may be repeated
+    #[arg(long, value_name = "NAME@LABEL")]
+    remove: Vec<Reference>,
+    /// Fail unless the label is at this version, or 0 for not set: one for each VERSION, then for each --remove
+    #[arg(long, value_name = "VERSION", value_delimiter = ',')]
+    expect: Vec<u32>,
+    /// Move the labels of the layers at this scope
+    #[arg(long)]
+    scope: Option<Scope>,
+    /// The moves as the API takes them, each with its own label and scope: a JSON list or @FILE
+    #[arg(long, value_name = "JSON", conflicts_with_all = ["versions", "remove", "expect", "scope"])]
+    moves: Option<String>,
+    /// Check everything and list what would change, but write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    why: Reason,
+}
+
+impl Promote {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let remote = session.remote()?;
+        let moves = match &self.moves {
+            Some(moves) => json_argument("--moves", moves)?,
+            None => self.moves(&remote).await?,
+        };
+        let request = api::Promote { moves, dry_run: self.dry_run, reason: self.why.reason };
+        layout::written(session, &remote.post("promotions", &request).await?, "Done");
+        Ok(())
+    }
+
+    async fn moves(&self, remote: &Remote) -> Result<Vec<Move>> {
+        let misuse = |message: String| Err(Error::malformed("invalid_argument", message));
+        let count = self.versions.len() + self.remove.len();
+        if ![0, count].contains(&self.expect.len()) {
+            return misuse(format!("give --expect once for each move: {count}, not {}", self.expect.len()));
+        }
+        let (place, mut targets) = (Where { scope: self.scope.clone(), at: None }, Vec::new());
+        for reference in &self.versions {
+            let name = &reference.name;
+            if reference.selector == Selector::Default {
+                return misuse(format!("say which version to promote, as in `{name}@3`"));
+            }
+            let label = match &self.label {
+                Some(label) => label.clone(),
+                None => place.prompt(remote, name).await?.summary.default_label,
+            };
+            targets.push((name, label, Some(place.number(remote, reference).await?)));
+        }
+        for Reference { name, selector } in &self.remove {
+            let Selector::Label(label) = selector else {
+                return misuse(format!("say which label to remove, as in `{name}@canary`"));
+            };
+            targets.push((name, label.clone(), None));
+        }
+        let moves = targets.into_iter().enumerate().map(|(index, (name, label, version))| {
+            let expect = self.expect.get(index).map(|version| Some(*version));
+            Move { name: name.clone(), label, version, scope: self.scope.clone(), expect }
+        });
+        Ok(moves.collect())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  promptd rollback team/faq -m 'Answers got too long'
+  promptd rollback team/faq@canary --expect 5")]
+pub struct Rollback {
+    /// NAME@LABEL, or NAME for its default label
+    #[arg(value_name = "NAME[@LABEL]", value_parser = name_and_label)]
+    target: (Name, Option<Label>),
+    /// Roll back the label of the layer at this scope
+    #[arg(long)]
+    scope: Option<Scope>,
+    /// Fail unless the label is at this version
+    #[arg(long, value_name = "VERSION")]
+    expect: Option<u32>,
+    /// Check everything and list what would change, but write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    why: Reason,
+}
+
+fn name_and_label(text: &str) -> Result<(Name, Option<Label>)> {
+    match text.parse()? {
+        Reference { name, selector: Selector::Default } => Ok((name, None)),
+        Reference { name, selector: Selector::Label(label) } => Ok((name, Some(label))),
+        _ => Err(Error::malformed("invalid_argument", "name a label; `promptd promote` goes to a chosen version")),
+    }
+}
+
+impl Rollback {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let Self { target: (name, label), scope, expect, dry_run, why: Reason { reason } } = self;
+        let request = api::Rollback { name, label, scope, expect, dry_run, reason };
+        layout::written(session, &session.remote()?.post("rollbacks", &request).await?, "Rolled back");
+        Ok(())
+    }
+}

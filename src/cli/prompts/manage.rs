@@ -1,0 +1,81 @@
+//! Changes to a prompt as a whole: `rename`, `archive`, `unarchive` and `describe`.
+
+use reqwest::Method;
+
+use super::input::Reason;
+use super::layout;
+use crate::api::UpdatePrompt;
+use crate::cli::Session;
+use crate::model::{Label, Name, Result};
+
+#[derive(clap::Args)]
+pub struct Target {
+    name: Name,
+    #[command(flatten)]
+    why: Reason,
+}
+
+impl Target {
+    pub async fn set_archived(self, session: &Session, archived: bool) -> Result<()> {
+        let verb = if archived { "Archived" } else { "Restored" };
+        update(session, verb, UpdatePrompt { archived: Some(archived), ..self.unchanged() }).await
+    }
+
+    fn unchanged(self) -> UpdatePrompt {
+        let (rename, archived, default_label, description, tags) = Default::default();
+        UpdatePrompt { name: self.name, rename, archived, default_label, description, tags, reason: self.why.reason }
+    }
+}
+
+async fn update(session: &Session, verb: &str, request: UpdatePrompt) -> Result<()> {
+    let remote = session.remote()?;
+    let answer = remote.fetch(remote.request(Method::PATCH, &["v1", "prompt"]).json(&request)).await?;
+    let new_name = layout::or(request.rename.map(|name| format!(" to {name}")), "");
+    layout::written(session, &answer, &format!("{verb} {}{new_name}", request.name));
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct Rename {
+    #[command(flatten)]
+    target: Target,
+    new_name: Name,
+}
+
+impl Rename {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        update(session, "Renamed", UpdatePrompt { rename: Some(self.new_name), ..self.target.unchanged() }).await
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("change").required(true).multiple(true),
+    after_help = "Examples:
+  promptd describe team/faq --description 'Answers billing questions' --tag support --tag billing
+  promptd describe team/faq --default-label production"
+)]
+pub struct Describe {
+    #[command(flatten)]
+    target: Target,
+    /// The new description
+    #[arg(long, short, value_name = "TEXT", group = "change")]
+    description: Option<String>,
+    /// Replace the tags with these; may be repeated
+    #[arg(long = "tag", value_name = "TAG", group = "change")]
+    tags: Option<Vec<String>>,
+    /// Remove all tags
+    #[arg(long, group = "change", conflicts_with = "tags")]
+    no_tags: bool,
+    /// The label that the name alone stands for
+    #[arg(long, value_name = "LABEL", group = "change")]
+    default_label: Option<Label>,
+}
+
+impl Describe {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let Self { target, description, tags, no_tags, default_label } = self;
+        let tags = tags.or(no_tags.then(Vec::new));
+        update(session, "Updated", UpdatePrompt { description, tags, default_label, ..target.unchanged() }).await
+    }
+}

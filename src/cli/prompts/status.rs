@@ -1,0 +1,42 @@
+//! `promptd status`.
+
+use super::layout::{block, fields, joined, or};
+use crate::api::nats::NatsStatus;
+use crate::api::{Nothing, Status, WorkerStatus};
+use crate::cli::Session;
+use crate::model::Result;
+
+pub async fn run(session: &Session) -> Result<()> {
+    session.print(&session.remote()?.get("status", &Nothing {}).await?, describe);
+    Ok(())
+}
+
+fn describe(status: &Status) -> String {
+    let refused = status
+        .files
+        .iter()
+        .filter_map(|it| Some(block(&format!("Refused: {} (source {})", it.file, it.source), it.error.as_ref()?)));
+    let refused: Vec<String> = refused.collect();
+    let head = fields([
+        ("Version", status.version.clone()),
+        ("Subject", status.subject.clone()),
+        ("Revision", format!("{} of history {}", status.revision, status.history)),
+        ("Head", status.head.clone()),
+        ("Storage", or(status.storage_error.as_ref().map(|cause| format!("writes are failing: {cause}")), "ok")),
+        ("Files", format!("{} loaded, {} refused", status.files.len() - refused.len(), refused.len())),
+        ("NATS", or(status.nats.as_ref().map(nats), "off")),
+        ("Workers", workers(&status.workers)),
+    ]);
+    joined([head].into_iter().chain(refused), "\n")
+}
+
+fn nats(nats: &NatsStatus) -> String {
+    if nats.connected { "connected" } else { "not connected" }.into()
+}
+
+fn workers(&WorkerStatus { size, running, busy, failed, rlimits, landlock, seccomp }: &WorkerStatus) -> String {
+    let limits = [(rlimits, "rlimits"), (landlock, "Landlock"), (seccomp, "seccomp")];
+    let held = joined(limits.iter().filter(|(held, _)| *held).map(|(_, name)| name), ", ");
+    let confined = if held.is_empty() { held } else { format!("; confined by {held}") };
+    format!("{running} of {size} running, {busy} busy, {failed} failed{confined}")
+}
