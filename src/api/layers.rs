@@ -116,4 +116,7 @@ pub struct Seeded {
     pub created: Vec<Name>,
     /// These existed, and were left alone.
     pub kept: Vec<Name>,
+    /// The labels wait for this proposal to be approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<u32>,
 }

@@ -1,9 +1,10 @@
 //! The commands of the native API.
 
+mod explain;
 mod history;
-mod input;
+pub(super) mod input;
 mod labels;
-mod layout;
+pub(super) mod layout;
 mod manage;
 mod project;
 mod read;
@@ -33,6 +34,8 @@ pub enum Command {
     Save(save::Save),
     /// Render a prompt, or a file that is not saved yet
     Render(Box<render::Render>),
+    /// Fetch a prompt with all but its variables fixed, to keep and fill later
+    Plan(render::FetchPlan),
     /// Move or remove labels, all in one commit
     Promote(labels::Promote),
     /// Undo a label's last move
@@ -51,6 +54,8 @@ pub enum Command {
     Unarchive(manage::Target),
     /// Set a prompt's description, tags or default label
     Describe(manage::Describe),
+    /// Create the packaged prompts that are missing
+    Seed(input::Reason),
     /// Manage the JSON documents that templates read with project(id)
     #[command(subcommand)]
     Project(project::Command),
@@ -73,6 +78,8 @@ impl Command {
             Self::Diff(command) => command.run(session).await?,
             Self::Save(command) => command.run(session).await?,
             Self::Render(command) => command.run(session).await?,
+            Self::Plan(command) => command.run(session).await?,
+            Self::Seed(why) => manage::seed(session, why).await?,
             Self::Promote(command) => command.run(session).await?,
             Self::Rollback(command) => command.run(session).await?,
             Self::Log(command) => command.run(session).await?,

@@ -51,6 +51,6 @@ impl Registry {
         }
         let outcome = self.write(call, Write::new(commands, reason.or(Some("the packaged prompts".into())))).await?;
         let (created, kept) = names.into_iter().partition(|name| outcome.saved.iter().any(|saved| saved.name == *name));
-        Ok(Seeded { revision: outcome.revision, created, kept })
+        Ok(Seeded { revision: outcome.revision, created, kept, proposal: outcome.proposal })
     }
 }

@@ -67,7 +67,7 @@ impl Registry {
             }
             None => None,
         };
-        let model = model_status.as_ref().and_then(|status| status.model_id.as_deref()).or(plan.model.as_deref());
+        let model = model_status.as_ref().and_then(|status| status.model_id.as_deref());
         let answer = turn::answer(plan, &request, output, model)?;
         Ok(Rendered { name, version, label, receipt, model_status, budget, explanation, ..answer })
     }

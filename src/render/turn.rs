@@ -18,11 +18,15 @@ pub fn input(plan: &Plan, request: &mut Render) -> Result<(Input, Option<History
     Ok((Input { variables, strict: request.strict }, history.filter(|_| request.budget.is_some())))
 }
 
-/// All of the answer that follows from the plan and its output. `model` is the vendor's id for the plan's model.
+/// All of the answer that follows from the plan and its output. `model` is the vendor's id for the plan's model,
+/// if the catalogue has one.
 pub fn answer(plan: &Plan, request: &Render, output: Output, model: Option<&str>) -> Result<Rendered> {
     Ok(Rendered {
         blocks: request.blocks.then(|| output.blocks().into_iter().map(Into::into).collect()),
-        request: request.format.map(|format| request::build(format, plan, &output, model)).transpose()?,
+        request: request
+            .format
+            .map(|format| request::build(format, plan, &output, model.or(plan.model.as_deref())))
+            .transpose()?,
         system: output.system,
         messages: output.messages,
         model: plan.model.clone(),

@@ -79,7 +79,7 @@ impl Promote {
         }
         let moves = targets.into_iter().enumerate().map(|(index, (name, label, version))| {
             let expect = self.expect.get(index).map(|version| Some(*version));
-            Move { name: name.clone(), label, version, scope: self.scope.clone(), expect }
+            Move { name: name.clone(), label, version: Some(version), split: None, scope: self.scope.clone(), expect }
         });
         Ok(moves.collect())
     }

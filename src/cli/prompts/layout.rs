@@ -6,7 +6,7 @@ use std::fmt::Display;
 use crate::api::{MovedLabel, Written};
 use crate::cli::session::one_line;
 use crate::cli::{Session, printable};
-use crate::model::{Label, Scope, Time};
+use crate::model::{Label, Scope, Share, Time};
 
 /// A longer cell pushes the rest of its own row along, instead of widening every row.
 const COLUMN_WIDTH: usize = 48;
@@ -67,7 +67,20 @@ pub fn step(from: Option<u32>, to: Option<u32>) -> String {
 }
 
 pub fn moves(moved: &[MovedLabel]) -> String {
-    columns(moved.iter().map(|it| [scoped(format!("{}@{}", it.name, it.label), &it.scope), step(it.from, it.to)]))
+    let change = |it: &MovedLabel| {
+        it.split
+            .as_deref()
+            .map_or(step(it.from, it.to), |split| format!("{} -> {}", or(it.from, "none"), shares(split)))
+    };
+    columns(moved.iter().map(|it| [scoped(format!("{}@{}", it.name, it.label), &it.scope), change(it)]))
+}
+
+pub fn shares(shares: &[Share]) -> String {
+    joined(shares.iter().map(|share| format!("{} ({}%)", share.version, share.percent)), ", ")
+}
+
+pub fn proposed(proposal: u32) -> String {
+    format!("Not live yet: someone else must run `promptd approve {proposal}`.")
 }
 
 /// Prints what a write did, in the words of `done`, or what its dry run would do.
@@ -77,8 +90,11 @@ pub fn written(session: &Session, answer: &Written, done: &str) {
         let outcome = match &answer.affects {
             Some(affects) => {
                 let changing = affects.iter().map(|it| ("Would change", scoped(&it.reference, &it.scope)));
-                fields(changing) + "Dry run: nothing was written."
+                fields(changing)
+                    + if answer.needs_approval { "It would need approval.\n" } else { "" }
+                    + "Dry run: nothing was written."
             }
+            None if let Some(proposal) = answer.proposal => proposed(proposal),
             None if answer.changed => format!("{} (revision {}).", one_line(done), answer.revision),
             None => "Nothing to change.".into(),
         };

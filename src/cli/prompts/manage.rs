@@ -4,7 +4,7 @@ use reqwest::Method;
 
 use super::input::Reason;
 use super::layout;
-use crate::api::UpdatePrompt;
+use crate::api::{Seeded, UpdatePrompt, WithReason};
 use crate::cli::Session;
 use crate::model::{Label, Name, Result};
 
@@ -78,4 +78,14 @@ impl Describe {
         let tags = tags.or(no_tags.then(Vec::new));
         update(session, "Updated", UpdatePrompt { description, tags, default_label, ..target.unchanged() }).await
     }
+}
+
+pub async fn seed(session: &Session, Reason { reason }: Reason) -> Result<()> {
+    let seeded: Seeded = session.remote()?.post("seed", &WithReason { reason }).await?;
+    session.print(&seeded, |Seeded { created, kept, proposal, .. }| {
+        let rows = created.iter().map(|name| ("Created", name)).chain(kept.iter().map(|name| ("Kept", name)));
+        layout::fields(rows.map(|(done, name)| (done, name.to_string())))
+            + &proposal.map(layout::proposed).unwrap_or_default()
+    });
+    Ok(())
 }

@@ -41,7 +41,7 @@ impl Where {
             return Ok(*number);
         }
         // The daemon has the words for why a reference does not resolve.
-        let request = Resolve { reference: reference.clone(), scope: self.scope.clone(), at: self.at };
+        let request = Resolve { reference: reference.clone(), scope: self.scope.clone(), at: self.at, key: None };
         remote.get::<Resolved>("resolve", &request).await.map(|resolved| resolved.version)
     }
 
@@ -144,6 +144,10 @@ fn describe(Shown { name, scope, version, prompt }: &Shown) -> String {
         ("Description", summary.description.clone()),
         ("Tags", joined(&summary.tags, ", ")),
         ("Labels", layout::labels(&summary.labels)),
+        (
+            "Splits",
+            joined(summary.splits.iter().map(|(label, split)| format!("{label}: {}", layout::shares(split))), "; "),
+        ),
         ("Default label", summary.default_label.to_string()),
         ("Version", format!("{} of {}{draft}", version.version, or(summary.latest, "-"))),
         ("Saved", format!("{} by {}", layout::time(version.time), version.actor)),

@@ -67,7 +67,7 @@ impl Save {
                 (true, false) => format!("Saved {version} (revision {}).\n", saved.revision),
                 (false, _) => format!("No new version: {version} has this content.\n"),
             };
-            outcome + &layout::moves(&saved.moved)
+            outcome + &layout::moves(&saved.moved) + &saved.proposal.map(layout::proposed).unwrap_or_default()
         });
         Ok(())
     }

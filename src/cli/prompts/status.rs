@@ -31,7 +31,13 @@ fn describe(status: &Status) -> String {
 }
 
 fn nats(nats: &NatsStatus) -> String {
-    if nats.connected { "connected" } else { "not connected" }.into()
+    let parts = [
+        Some(if nats.connected { "connected" } else { "not connected" }.into()),
+        nats.stream.as_ref().map(|stream| format!("stream {stream}")),
+        Some(format!("{} commits behind", nats.lag)),
+        nats.error.clone(),
+    ];
+    joined(parts.into_iter().flatten(), ", ")
 }
 
 fn workers(&WorkerStatus { size, running, busy, failed, rlimits, landlock, seccomp }: &WorkerStatus) -> String {
