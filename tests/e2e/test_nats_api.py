@@ -89,3 +89,15 @@ def test_no_answer_goes_to_a_registrys_or_the_servers_subjects(api, broker):
 
     assert eventually(answered) == ["my.inbox"]
     assert client.state().last_seq == before.last_seq
+
+
+def test_past_the_bound_on_waiting_requests_the_answer_is_429(broker, start_daemon):
+    api = settled(start_daemon("--nats", broker.url, "--nats-api", "--workers", 1)).api
+    slow = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}"
+    body = json.dumps({"draft": {"system": slow}}).encode() + b" " * 1_000_000
+    client = broker.connect()
+    replies = client.listen("replies")
+    for _ in range(120):
+        client.publish("promptd.api.render", body, reply="replies", headers={"Authorization": f"Bearer {api.token}"})
+    (reply, *_) = eventually(lambda: [it for it in replies if b"over NATS" in it.data])
+    assert reply.headers["Promptd-Status"] == "429"
