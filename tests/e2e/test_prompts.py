@@ -71,7 +71,9 @@ def test_saving_what_was_read_makes_no_version(api):
     assert ok(api.save("p", "two", reason="again"), 200)["version"] == 2
     assert ok(api.save("p", "one", labels=["stable"]), 200)["version"] == 1
     assert ok(api.save("p", "one", parent=1), 200)["version"] == 1
+    assert ok(api.save("p", "one"), 200)["version"] == 1
     assert api.revision() == before
+    ok(api.promote("p", 2))
     assert ok(api.save("p", "one"), 201)["version"] == 3
 
 
