@@ -8,7 +8,7 @@ use crate::api::sources::Pushed;
 use crate::model::{Caller, ErrorKind, Label, Packed, Result, SourceFile};
 use crate::state::NOW;
 
-const SOURCE: &str = "environment";
+pub const DEFAULTS_SOURCE: &str = "environment";
 
 /// Each variable, and the packaged prompt whose one section it gives.
 const DEFAULTS: [(&str, &str); 4] = [
@@ -23,7 +23,7 @@ impl Registry {
     /// `forced_by` lets the variables win their conflicts.
     pub async fn load_defaults(&self, forced_by: Option<&Caller>) -> Result<()> {
         for (variable, name) in DEFAULTS {
-            let file = SourceFile { source: SOURCE.into(), label: Label::default(), path: variable.into() };
+            let file = SourceFile { source: DEFAULTS_SOURCE.into(), label: Label::default(), path: variable.into() };
             let Some(text) = std::env::var(variable).ok().filter(|text| !text.trim().is_empty()) else {
                 self.forget_refusal(&file).await?;
                 continue;
@@ -34,7 +34,7 @@ impl Registry {
             let line =
                 state.find(name, NOW).map(|prompt| &prompt.base).filter(|line| line.claim(&file.label).is_none());
             let is_seeded = line.and_then(|line| line.labelled(&file.label, NOW)).is_some_and(|live| live.id == seeded);
-            let source = Caller::source(SOURCE, &file.label);
+            let source = Caller::source(DEFAULTS_SOURCE, &file.label);
 
             prompt.content.system[0].content = Some(text);
             let prompts = [Pushed { file: variable.into(), prompt }];

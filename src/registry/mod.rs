@@ -36,6 +36,7 @@ use arc_swap::ArcSwapOption;
 use tokio::sync::watch;
 
 pub use cache::Stored;
+pub use defaults::DEFAULTS_SOURCE;
 pub use metrics::Metrics;
 pub use reads::Prepared;
 pub use tokens::reset_admin_token;

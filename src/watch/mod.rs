@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 use crate::api::sources::Loaded;
 use crate::model::name::check_title;
 use crate::model::{Error, ErrorKind, Label, Result};
-use crate::registry::Registry;
 use crate::registry::sources::Reload;
+use crate::registry::{DEFAULTS_SOURCE, Registry};
 use signals::Signals;
 use source::{QUIET, Source};
 
@@ -74,7 +74,11 @@ pub async fn start(registry: &Arc<Registry>, settings: &Settings, stop: &Cancell
     let sources = settings.sources()?;
     // A refusal would otherwise stay in the status for ever.
     let state = registry.state();
-    for file in state.files.keys().filter(|file| !sources.iter().any(|source| source.owns(file))) {
+    for file in state
+        .files
+        .keys()
+        .filter(|file| *file.source != *DEFAULTS_SOURCE && !sources.iter().any(|source| source.owns(file)))
+    {
         registry.forget_refusal(file).await?;
     }
     if sources.is_empty() {
