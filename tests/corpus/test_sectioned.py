@@ -15,3 +15,7 @@ def test_every_case_renders_the_expected_bytes(start_daemon):
     for case in cases:
         answer = ok(api.render(f"templates/{case['template']}", case["variables"], context=case["context"]))
         assert (answer["system"], answer["unresolved"]) == (case["expected"], case["unresolved"]), case["template"]
+    for case in cases[::10]:
+        arguments = ["--variables", json.dumps(case["variables"]), "--context", case["context"], "--json"]
+        answer = json.loads(api.cli("render", f"templates/{case['template']}", *arguments).stdout)
+        assert (answer["system"], answer["unresolved"]) == (case["expected"], case["unresolved"]), case["template"]
