@@ -17,8 +17,11 @@ const HELD_BYTES: usize = 2 * PUSH_BYTES;
 const SMALLEST_BYTES: usize = 64 << 10;
 const KEPT: Duration = Duration::from_secs(10 * 60);
 
+/// When it came, and its prompts as MessagePack.
+type Held = (Instant, Vec<u8>);
+
 #[derive(Default)]
-pub struct Parts(Mutex<HashMap<(Actor, String), (Instant, Vec<u8>)>>);
+pub struct Parts(Mutex<HashMap<(Actor, String), Held>>);
 
 impl Parts {
     pub fn take(&self, caller: &Caller, ids: &[String]) -> Result<Vec<Pushed>> {

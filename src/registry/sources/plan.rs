@@ -65,9 +65,9 @@ impl Planner<'_> {
         let claim = line.and_then(|line| line.claim(&file.label)).filter(|claim| claim.file.source == file.source);
         let pruned = claim.is_some_and(|claim| &*claim.file.path == PRUNED);
         let live = line.and_then(|line| line.labelled(&file.label, NOW));
-        let mut plan = Plan::default();
-        plan.live =
+        let read =
             live.map(|live| self.store.content(&live.content).map(|content| (live.number, content))).transpose()?;
+        let mut plan = Plan { live: read, ..Plan::default() };
 
         let wanted = self.complete(name, scope, content)?;
         let is_live = |content: &Content| {
