@@ -1,11 +1,31 @@
-//! Who runs what.
+//! What consumers need: reads at one revision, plans that follow the log, and who runs what.
+
+mod batch;
+mod reports;
+mod updates;
+
+use serde_json::value::RawValue;
 
 use super::Metrics;
+use crate::api::consumers::{ANSWER_BYTES, ANSWER_FULL};
+use crate::model::{Error, ErrorKind, limits};
 
-pub struct Consumers;
+pub struct Consumers {
+    outcomes: updates::Outcomes,
+    reports: reports::Reports,
+}
 
 impl Consumers {
-    pub fn new(_metrics: &Metrics) -> Self {
-        Self
+    pub fn new(metrics: &Metrics) -> Self {
+        Self { outcomes: updates::Outcomes::new(metrics), reports: reports::Reports::new(metrics) }
     }
+}
+
+fn raw(value: &impl serde::Serialize) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).expect("answers have only string keys")
+}
+
+fn answer_full() -> Error {
+    let message = format!("the answer would be over the limit of {}", limits::Size(ANSWER_BYTES));
+    Error::new(ErrorKind::TooLarge, ANSWER_FULL, message).hint("ask for less at once")
 }

@@ -1,0 +1,110 @@
+//! The task that keeps the copy fresh.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use reqwest::Method;
+use sse_stream::SseByteStream;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::copy::Coverage;
+use super::cues::Cues;
+use super::snapshot::{Changes, unexpected};
+use super::{Shared, timed_out};
+use crate::api::consumers::PULSE;
+use crate::client::causes;
+use crate::model::{Error, Result};
+
+/// A connection that carries nothing for this long is dead.
+const SILENCE: Duration = PULSE.saturating_mul(5);
+const RETRY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(2)];
+
+pub async fn run(shared: Arc<Shared>, cues: Option<Cues>) {
+    let follow = async {
+        match &cues {
+            Some(cues) => tokio::join!(cues.listen(), follow(&shared, Some(cues))).1,
+            None => follow(&shared, None).await,
+        }
+    };
+    // Boxed, as NATS makes it large.
+    shared.stop.run_until_cancelled(Box::pin(follow)).await;
+    shared.copy.close();
+}
+
+async fn follow(shared: &Shared, cues: Option<&Cues>) {
+    let mut pause = RETRY[0];
+    loop {
+        // The coverage takes in all that has asked for a new one so far.
+        shared.copy.resubscribe.notified().now_or_never();
+        let coverage = shared.copy.coverage();
+        let followed = match cues {
+            Some(cues) => refresh(shared, &coverage, cues).await,
+            None => subscribe(shared, &coverage).await,
+        };
+        if let Err(error) = followed {
+            pause = if shared.copy.current().is_live() { RETRY[0] } else { RETRY[1].min(pause * 2) };
+            shared.copy.fail(error);
+            // Spread out, so that a daemon that comes back is not met by all its consumers at once.
+            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+        }
+    }
+}
+
+/// Ends when reads have added wants. Subscribing costs by the number of wants, so the wait grows with it.
+fn outgrown<'a>(shared: &'a Shared, coverage: &Coverage) -> impl Future<Output = ()> + use<'a> {
+    let earliest = Instant::now() + Duration::from_millis(10 + coverage.request.wants.len() as u64);
+    async move {
+        shared.copy.resubscribe.notified().await;
+        sleep_until(earliest).await;
+    }
+}
+
+/// Applies the daemon's stream, until a new subscription is needed.
+async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
+    let request = shared.remote.request(Method::POST, &["v1", "subscribe"]).json(&coverage.request);
+    let response = shared.within(Duration::ZERO, shared.remote.send(request)).await?;
+    let lost = |cause: &str| Error::unavailable("unreachable", format!("the connection to promptd was lost: {cause}"));
+    let chunks = stream::try_unfold(response, async |mut response| {
+        let chunk = timeout(SILENCE, response.chunk()).await.map_err(|_| timed_out(SILENCE))?;
+        let chunk = chunk.map_err(|error| lost(&causes(&error.without_url())))?;
+        Ok::<_, Error>(chunk.map(|chunk| (chunk, response)))
+    });
+    let (mut events, mut outgrown) = (pin!(SseByteStream::new(chunks)), pin!(outgrown(shared, coverage)));
+    let mut is_first = true;
+    loop {
+        let event = tokio::select! {
+            biased;
+            () = &mut outgrown, if !is_first => return Ok(()),
+            event = events.next() => event,
+        };
+        let event = match event {
+            Some(Ok(event)) => event,
+            Some(Err(sse_stream::Error::Body(cause))) => return Err(cause.downcast().map_or_else(unexpected, |it| *it)),
+            Some(Err(error)) => return Err(unexpected(error)),
+            None if is_first => return Err(lost("the daemon sent nothing")),
+            // The daemon is stopping or the token has ended. The next request learns which.
+            None => return sleep(Duration::from_millis(1)).map(Ok).await,
+        };
+        let Some(data) = event.data else { continue };
+        let changes = Changes::new(serde_json::from_str(&data).map_err(unexpected)?, &coverage.request.wants)?;
+        if !shared.copy.advance(coverage, changes, std::mem::take(&mut is_first)) {
+            return Ok(());
+        }
+    }
+}
+
+/// Asks once for what has changed, then waits for a reason to ask again.
+async fn refresh(shared: &Shared, coverage: &Coverage, cues: &Cues) -> Result<()> {
+    let heard = cues.subscribe();
+    let update = shared.within(Duration::ZERO, shared.remote.post("refresh", &coverage.request)).await?;
+    let changes = Changes::new(update, &coverage.request.wants)?;
+    let place = changes.place.clone();
+    shared.copy.advance(coverage, changes, true);
+    tokio::select! {
+        () = outgrown(shared, coverage) => {}
+        () = heard.other_than(&place) => {}
+    }
+    Ok(())
+}

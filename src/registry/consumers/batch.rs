@@ -1,0 +1,60 @@
+//! Several reads at one revision.
+
+use std::time::{Duration, Instant};
+
+use serde_json::value::RawValue;
+
+use super::{answer_full, raw};
+use crate::api::Cursor;
+use crate::api::consumers::{ANSWER_BYTES, BATCH_ITEMS, Batch, Batched, Item, Read};
+use crate::model::{At, Error, Problem, Result, json, limits};
+use crate::registry::{Call, Registry};
+
+/// No item starts after this. Each may take as long as a render.
+const BATCH_TIME: Duration = Duration::from_secs(10);
+
+impl Registry {
+    pub async fn batch(&self, call: &Call, request: Batch) -> Result<Batched> {
+        limits::check_count("items", request.items.len(), BATCH_ITEMS)?;
+        self.place_of(&call.state, &Cursor { history: request.history, revision: 0 })?;
+        let revision = self.revision_at(call, request.at)?;
+        // The call holds one state, so the present needs no `at`, which a draft would refuse.
+        let at = request.at.map(|_| At::Revision(revision));
+        let (started, mut bytes, mut items) = (Instant::now(), 0, Vec::new());
+        for item in &request.items {
+            let answer = if bytes > ANSWER_BYTES {
+                Err(answer_full())
+            } else if started.elapsed() > BATCH_TIME {
+                Err(Error::busy(format!("the batch has taken its limit of {} s", BATCH_TIME.as_secs())))
+            } else {
+                self.read_item(call, item, at).await.and_then(|answer| {
+                    bytes += answer.get().len();
+                    if bytes > ANSWER_BYTES { Err(answer_full()) } else { Ok(answer) }
+                })
+            };
+            items.push(answer.unwrap_or_else(|error| raw(&Item::Error(Problem::from(&error).into()))));
+            tokio::task::yield_now().await;
+        }
+        Ok(Batched { history: self.history().into(), revision, items })
+    }
+
+    async fn read_item(&self, call: &Call, item: &RawValue, at: Option<At>) -> Result<Box<RawValue>> {
+        let mut read: Read = json::parse(item.get().as_bytes())?;
+        let own_at = match &mut read {
+            Read::Resolve(request) => &mut request.at,
+            Read::Render(request) => &mut request.at,
+            Read::Plan(request) => &mut request.at,
+        };
+        if std::mem::replace(own_at, at).is_some() {
+            return Err(Error::refused("invalid_field", "give `at` once, for the whole batch").in_field("at"));
+        }
+        Ok(raw(&match read {
+            Read::Resolve(request) => Item::Resolve(self.resolve(call, &request)?.into()),
+            Read::Render(request) => Item::Render(self.render(call, *request).await?.into()),
+            Read::Plan(request) => {
+                let prepared = self.plan(call, request).await?;
+                Item::Plan(serde_json::from_slice(&prepared.json).expect("a plan reads back"))
+            }
+        }))
+    }
+}
