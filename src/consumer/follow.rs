@@ -85,7 +85,7 @@ async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
             Some(Err(error)) => return Err(unexpected(error)),
             None if is_first => return Err(lost("the daemon sent nothing")),
             // The daemon is stopping or the token has ended. The next request learns which.
-            None => return sleep(Duration::from_millis(1)).map(Ok).await,
+            None => return sleep(RETRY[0] / 5).map(Ok).await,
         };
         let Some(data) = event.data else { continue };
         let changes = Changes::new(serde_json::from_str(&data).map_err(unexpected)?, &coverage.request.wants)?;

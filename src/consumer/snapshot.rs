@@ -68,7 +68,7 @@ pub struct Variant {
     /// `None` if the plan needs a worker.
     pub program: Option<Program>,
     /// The only variables that can change a render.
-    pub reads: Vec<String>,
+    pub reads: IndexSet<String>,
 }
 
 impl Held {
@@ -105,7 +105,7 @@ impl Variant {
     }
 }
 
-fn reads(plan: &Plan) -> Vec<String> {
+fn reads(plan: &Plan) -> IndexSet<String> {
     let mut names = IndexSet::<&str>::new();
     for unit in &plan.units {
         let declared = unit.declared.iter().flat_map(|declared| declared.keys());

@@ -71,15 +71,16 @@ impl Turn {
         snapshot.place.as_ref().filter(|_| !matches!(snapshot.link, Link::Starting)).map(|place| place.revision)
     }
 
-    /// Calls `read` with the only variables that can change the render, or with `None` if any can. So a binding
-    /// converts no others. Without calling it, gives `None` if the request needs `load` first.
-    pub fn with_reads<T>(&self, request: &Render, read: impl FnOnce(Option<&[String]>) -> T) -> Option<T> {
+    /// Calls `read` with a test for the variables that can change the render, so that a binding converts no
+    /// others. Without calling it, gives `None` if the request needs `load` first.
+    pub fn with_reads<T>(&self, request: &Render, read: impl FnOnce(&dyn Fn(&str) -> bool) -> T) -> Option<T> {
         let Some(want) = want_of(request).filter(|_| request.workflow_variables.is_none()) else {
-            return Some(read(None));
+            return Some(read(&|_| true));
         };
         let snapshot = lock(&self.seen).snapshot.clone();
         let held = snapshot.get(&want).filter(|_| !matches!(snapshot.link, Link::Starting))?;
-        Some(read(Some(held.variant(None).map_or(&[], |variant| &variant.reads))))
+        let variant = held.variant(None).ok();
+        Some(read(&|name| variant.is_some_and(|variant| variant.reads.contains(name))))
     }
 
     /// Brings the plan for `request` into the turn and the copy, without rendering it.
