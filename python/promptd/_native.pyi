@@ -22,6 +22,7 @@ class Rendered:
     name: str | None
     version: int | None
     label: str | None
+    receipt: str | None
     system: str
     messages: list[dict[str, Any]]
     model: str | None

@@ -73,7 +73,8 @@ pub fn variables_of(variables: Option<&Bound<PyDict>>, is_read: &dyn Fn(&str) ->
     for (name, value) in variables {
         let name = key(&name)?.to_str()?;
         if is_read(name) {
-            let named = |error: PyErr| PyErr::from_type(error.get_type(py), format!("in `{name}`: {}", error.value(py)));
+            let named =
+                |error: PyErr| PyErr::from_type(error.get_type(py), format!("in `{name}`: {}", error.value(py)));
             converted.insert(name.into(), reader.value(&value, WRAPPERS).map_err(named)?);
         }
     }

@@ -129,8 +129,11 @@ impl Core {
     }
 
     fn reached(&self, py: Python, revision: u64, timeout: f64) -> Step {
-        let ((client, process), timeout) = (self.0.with(|client, process| (client.clone(), process)).map_err(raise)?, seconds(timeout)?);
-        let late = move |_| Error::unavailable("timed_out", format!("the copy is not at revision {revision} after {timeout:?}"));
+        let ((client, process), timeout) =
+            (self.0.with(|client, process| (client.clone(), process)).map_err(raise)?, seconds(timeout)?);
+        let late = move |_| {
+            Error::unavailable("timed_out", format!("the copy is not at revision {revision} after {timeout:?}"))
+        };
         let reached = async move { tokio::time::timeout(timeout, client.reached(revision)).await.map_err(late) };
         process.run(py, reached, |py, ()| Ok(py.None()))
     }

@@ -57,7 +57,8 @@ impl Process {
             _ => {}
         }
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("promptd").enable_all().build();
-        let runtime = runtime.map_err(|error| Error::unavailable("no_runtime", format!("cannot start the client: {error}")))?;
+        let runtime =
+            runtime.map_err(|error| Error::unavailable("no_runtime", format!("cannot start the client: {error}")))?;
         Ok(current.insert(Box::leak(Box::new(Self { forks: FORKS.load(Relaxed), runtime }))))
     }
 
@@ -86,7 +87,9 @@ impl Process {
             match py.detach(move || receiver.recv_timeout(SIGNAL_CHECK)) {
                 Ok(result) => return finish(py, result.map_err(raise)?),
                 Err(RecvTimeoutError::Timeout) => py.check_signals()?,
-                Err(RecvTimeoutError::Disconnected) => return Err(PyRuntimeError::new_err("the client's task panicked")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(PyRuntimeError::new_err("the client's task panicked"));
+                }
             }
         };
         Ok(Py::new(py, Pending(Mutex::new(Some(Box::new(wait)))))?.into_any())

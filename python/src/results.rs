@@ -64,8 +64,24 @@ impl Rendered {
             };
         }
         fields!(
-            name, version, label, messages, model, params, tools, unresolved, tool_names, settings, config, blocks,
-            request, state, questions, budget, explanation
+            name,
+            version,
+            label,
+            receipt,
+            messages,
+            model,
+            params,
+            tools,
+            unresolved,
+            tool_names,
+            settings,
+            config,
+            blocks,
+            request,
+            state,
+            questions,
+            budget,
+            explanation
         )
     }
 

@@ -88,7 +88,7 @@ pub enum Outcome {
     Error(Box<Problem>),
 }
 
-/// Names an outcome by its content, so it means the same at any revision and in any history.
+/// Names an outcome by all that it follows from, so it means the same at any revision.
 pub type Tag = Arc<str>;
 
 /// Asks for the outcomes that differ from those held.
@@ -213,7 +213,7 @@ pub struct Held {
     pub serving: Vec<u32>,
     /// The label that leads there.
     pub label: Option<Label>,
-    /// The prompt and those that it includes.
+    /// The prompt, and those that it includes or extends.
     pub uses: Vec<Name>,
     /// It lacks a change, perhaps one to a layer or an included prompt.
     pub behind: bool,

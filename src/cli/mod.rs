@@ -2,7 +2,7 @@
 
 mod agents;
 mod audit;
-mod consumers;
+pub mod consumers;
 mod files;
 mod integrations;
 mod lint;

@@ -35,7 +35,13 @@ pub struct Coverage {
 impl LocalCopy {
     pub fn new(snapshot: Snapshot) -> Self {
         let (missing, resubscribe, changed) = Default::default();
-        Self { current: ArcSwap::from_pointee(snapshot), missing, replaced: watch::Sender::new(()), resubscribe, changed }
+        Self {
+            current: ArcSwap::from_pointee(snapshot),
+            missing,
+            replaced: watch::Sender::new(()),
+            resubscribe,
+            changed,
+        }
     }
 
     pub fn current(&self) -> Arc<Snapshot> {

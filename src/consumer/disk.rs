@@ -66,7 +66,8 @@ impl CacheFile {
     fn load(&self) -> io::Result<Saved> {
         let mut bytes = Vec::new();
         std::fs::File::open(&self.path)?.take(2 * ANSWER_BYTES as u64).read_to_end(&mut bytes)?;
-        let sound = bytes.split_first_chunk::<32>().filter(|(hash, json)| blake3::keyed_hash(&self.key, json) == **hash);
+        let sound =
+            bytes.split_first_chunk::<32>().filter(|(hash, json)| blake3::keyed_hash(&self.key, json) == **hash);
         Ok(serde_json::from_slice(sound.ok_or_else(|| io::Error::other("it is damaged"))?.1)?)
     }
 

@@ -4,8 +4,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
-use reqwest::Method;
+use reqwest::{Method, Response};
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -61,17 +62,21 @@ fn outgrown<'a>(shared: &'a Shared, coverage: &Coverage) -> impl Future<Output =
     }
 }
 
+fn lost(cause: &str) -> Error {
+    Error::unavailable("unreachable", format!("the connection to promptd was lost: {cause}"))
+}
+
+async fn next_chunk(mut response: Response) -> Result<Option<(Bytes, Response)>> {
+    let chunk = timeout(SILENCE, response.chunk()).await.map_err(|_| timed_out(SILENCE))?;
+    Ok(chunk.map_err(|error| lost(&causes(&error.without_url())))?.map(|chunk| (chunk, response)))
+}
+
 /// Applies the daemon's stream, until a new subscription is needed.
 async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
     let request = shared.remote.request(Method::POST, &["v1", "subscribe"]).json(&coverage.request);
     let response = shared.within(Duration::ZERO, shared.remote.send(request)).await?;
-    let lost = |cause: &str| Error::unavailable("unreachable", format!("the connection to promptd was lost: {cause}"));
-    let chunks = stream::try_unfold(response, async |mut response| {
-        let chunk = timeout(SILENCE, response.chunk()).await.map_err(|_| timed_out(SILENCE))?;
-        let chunk = chunk.map_err(|error| lost(&causes(&error.without_url())))?;
-        Ok::<_, Error>(chunk.map(|chunk| (chunk, response)))
-    });
-    let (mut events, mut outgrown) = (pin!(SseByteStream::new(chunks)), pin!(outgrown(shared, coverage)));
+    let chunks = stream::try_unfold(response, next_chunk);
+    let (mut events, mut outgrown) = (SseByteStream::new(chunks).boxed(), pin!(outgrown(shared, coverage)));
     let mut is_first = true;
     loop {
         let event = tokio::select! {
@@ -81,7 +86,9 @@ async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
         };
         let event = match event {
             Some(Ok(event)) => event,
-            Some(Err(sse_stream::Error::Body(cause))) => return Err(cause.downcast().map_or_else(unexpected, |it| *it)),
+            Some(Err(sse_stream::Error::Body(cause))) => {
+                return Err(cause.downcast().map_or_else(unexpected, |it| *it));
+            }
             Some(Err(error)) => return Err(unexpected(error)),
             None if is_first => return Err(lost("the daemon sent nothing")),
             // The daemon is stopping or the token has ended. The next request learns which.

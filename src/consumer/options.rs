@@ -35,7 +35,8 @@ pub(super) fn variable(name: &str) -> Option<String> {
 impl Options {
     /// From `PROMPTD_URL`, `PROMPTD_TOKEN` and `PROMPTD_CACHE`.
     pub fn from_env(name: &str) -> Self {
-        let caches = || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let caches =
+            || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
         Self {
             name: name.into(),
             url: variable("PROMPTD_URL").unwrap_or_else(|| "http://127.0.0.1:7420".into()),

@@ -25,7 +25,8 @@ impl Shared {
         let is_news = if source == Source::Registry {
             fallbacks.shift_remove(reference).is_some()
         } else {
-            let fallback = Fallback { reference: reference.clone(), source, cause: cause.map(|it| it.code.to_string()) };
+            let fallback =
+                Fallback { reference: reference.clone(), source, cause: cause.map(|it| it.code.to_string()) };
             fallbacks.insert(reference.clone(), fallback.clone()) != Some(fallback)
         };
         if fallbacks.len() > FALLBACKS {

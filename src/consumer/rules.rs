@@ -87,7 +87,16 @@ impl Prompt {
     pub fn new(reference: &str, packaged: &str) -> Result<Self> {
         let (default, packaged): (Reference, _) = (reference.parse()?, compile("(packaged)", packaged)?);
         let (replacement, model, drivers, max_tokens, temperature) = Default::default();
-        Ok(Self { reference: Ok(default.clone()), default, replacement, packaged, model, drivers, max_tokens, temperature })
+        Ok(Self {
+            reference: Ok(default.clone()),
+            default,
+            replacement,
+            packaged,
+            model,
+            drivers,
+            max_tokens,
+            temperature,
+        })
     }
 
     /// Takes the reference from this environment variable, if it is set.
@@ -133,7 +142,8 @@ impl Turn {
     /// serves. The prompt gives the reference, and `request` the variables, scopes, context and key.
     pub async fn ask(&self, prompt: &Prompt, mut request: Render, models: &Models) -> Result<Answer> {
         if request.reference.is_some() || request.draft.is_some() || request.format.is_some() {
-            let message = "the prompt gives the text and the rules give the model, so give no `ref`, `draft` or `format`";
+            let message =
+                "the prompt gives the text and the rules give the model, so give no `ref`, `draft` or `format`";
             return Err(Error::refused("invalid_field", message));
         }
         let reference = prompt.reference.as_ref().unwrap_or(&prompt.default);

@@ -81,9 +81,9 @@ impl Held {
         Arc::new(Self { tag, json, variants })
     }
 
-    pub fn variant(&self, _key: Option<&str>) -> Result<&Variant> {
+    pub fn variant(&self, key: Option<&str>) -> Result<&Variant> {
         let variants = self.variants.as_ref().map_err(Error::clone)?;
-        variants.first().ok_or_else(|| unexpected("no plan serves this key"))
+        variants.iter().find(|variant| variant.planned.serves(key)).ok_or_else(|| unexpected("no plan serves this key"))
     }
 
     pub fn versions(&self) -> Vec<u32> {
@@ -114,7 +114,9 @@ fn reads(plan: &Plan) -> IndexSet<String> {
             names.extend(part.skip_if_blank.as_deref());
             // A value for a placeholder that is not declared fails the render, so it counts.
             let tags = (part.syntax == Syntax::Plain).then(|| plain::tags(&part.text)).into_iter().flatten();
-            names.extend(tags.filter_map(|(_, tag)| if let plain::Tag::Variable(name) = tag { Some(name) } else { None }));
+            names.extend(
+                tags.filter_map(|(_, tag)| if let plain::Tag::Variable(name) = tag { Some(name) } else { None }),
+            );
         }
     }
     names.into_iter().map(Into::into).collect()
@@ -130,7 +132,8 @@ impl Changes {
     pub fn new(update: Update, wants: &[(Want, Option<Tag>)]) -> Result<Self> {
         let compiled = update.outcomes.into_iter().map(|(tag, json)| (tag.clone(), Held::new(tag, json)));
         let compiled: HashMap<_, _> = compiled.collect();
-        let changed = update.changed.iter().map(|(index, tag)| Some((wants.get(*index)?.0.clone(), compiled.get(tag)?.clone())));
+        let changed =
+            update.changed.iter().map(|(index, tag)| Some((wants.get(*index)?.0.clone(), compiled.get(tag)?.clone())));
         Ok(Self {
             changed: changed.collect::<Option<_>>().ok_or_else(|| unexpected("it names a plan that it lacks"))?,
             place: Cursor { history: Some(update.history), revision: update.revision }.into(),

@@ -47,7 +47,9 @@ pub fn request(reference: &str, variables: Value) -> Result<Render> {
 
 /// What the copy must hold for `request`. `None` if only the daemon can answer it.
 fn want_of(request: &Render) -> Option<Want> {
-    let Render { draft: None, name: None, scope: None, at: None, budget: None, explain: false, .. } = request else {
+    let Render { draft: None, receipt: None, name: None, scope: None, at: None, budget: None, explain: false, .. } =
+        request
+    else {
         return None;
     };
     let reference: Reference = request.reference.clone()?;
@@ -79,28 +81,30 @@ impl Turn {
         };
         let snapshot = lock(&self.seen).snapshot.clone();
         let held = snapshot.get(&want).filter(|_| !matches!(snapshot.link, Link::Starting))?;
-        let variant = held.variant(None).ok();
+        let variant = held.variant(request.key.as_deref()).ok();
         Some(read(&|name| variant.is_some_and(|variant| variant.reads.contains(name))))
     }
 
     /// Brings the plan for `request` into the turn and the copy, without rendering it.
     pub async fn load(&self, request: &Render) -> Result<()> {
         let Some(want) = want_of(request) else { return Ok(()) };
-        self.held(&want).await?.1.variant(None).map(drop)
+        self.held(&want).await?.1.variant(request.key.as_deref()).map(drop)
     }
 
     /// Renders in this process, unless the template needs a worker or the request needs the log.
     pub async fn render(&self, request: Render) -> Result<Served> {
         let Some(want) = want_of(&request) else { return Box::pin(self.render_remotely(request)).await };
         let (snapshot, held) = self.held(&want).await?;
-        let Variant { planned, program: Some(program), .. } = held.variant(None)? else {
+        let Variant { planned, program: Some(program), .. } = held.variant(request.key.as_deref())? else {
             return Box::pin(self.render_remotely(request)).await;
         };
         let rendered = Rendered {
             name: Some(want.reference.name),
             version: Some(planned.version),
             label: planned.label.clone(),
-            ..fill(program, request, planned.plan.model.as_deref())?
+            receipt: Some(planned.receipt.clone()),
+            model_status: planned.model_status.clone(),
+            ..fill(program, request, planned.model_status.as_ref().and_then(|status| status.model_id.as_deref()))?
         };
         let revision = snapshot.place.as_ref().map_or(0, |place| place.revision);
         Ok(Served { rendered, revision, stale: !snapshot.is_live() })
@@ -114,7 +118,9 @@ impl Turn {
         if is_starting(&seen.snapshot) {
             let copy = &self.shared.copy;
             let tried = Box::pin(tokio::time::timeout(self.shared.timeout, copy.wait_for(|it| !is_starting(it)))).await;
-            let outage = |_| Snapshot { link: Link::Down(timed_out(self.shared.timeout)), ..Snapshot::clone(&copy.current()) }.into();
+            let outage = |_| {
+                Snapshot { link: Link::Down(timed_out(self.shared.timeout)), ..Snapshot::clone(&copy.current()) }.into()
+            };
             let (started, mut own) = (tried.unwrap_or_else(outage), lock(&self.seen));
             if is_starting(&own.snapshot) {
                 own.snapshot = started;
@@ -156,7 +162,10 @@ impl Turn {
     fn settle(&self, place: Arc<Cursor>, add: impl FnOnce(&mut Snapshot)) -> bool {
         let mut seen = lock(&self.seen);
         if seen.place().is_none() {
-            *seen = Seen { snapshot: Snapshot { place: Some(place), link: Link::Live, ..Snapshot::default() }.into(), is_pinned: true };
+            *seen = Seen {
+                snapshot: Snapshot { place: Some(place), link: Link::Live, ..Snapshot::default() }.into(),
+                is_pinned: true,
+            };
         } else if seen.snapshot.place != Some(place) {
             return false;
         }
@@ -165,9 +174,9 @@ impl Turn {
     }
 
     async fn render_remotely(&self, mut request: Render) -> Result<Served> {
-        // A past moment and a draft are apart from the turn's revision.
-        let (own_at, is_draft) = (request.at.take(), request.draft.is_some());
-        let is_apart = own_at.is_some() || is_draft;
+        // These are apart from the turn's revision.
+        let own_at = request.at.take();
+        let is_apart = own_at.is_some() || request.draft.is_some() || request.receipt.is_some();
         let item = serde_json::value::to_raw_value(&Read::Render(request.into())).expect("it has only string keys");
         loop {
             let seen = self.seen().await?;
@@ -175,7 +184,8 @@ impl Turn {
             let stale = place.is_some() && !seen.snapshot.is_live();
             let at = own_at.or(place.as_ref().map(|place| At::Revision(place.revision)));
             let batch = Batch { at, history: place.and_then(|place| place.history), items };
-            let Batched { history, revision, items } = self.call(RENDER_TIME, self.shared.remote.post("batch", &batch)).await?;
+            let Batched { history, revision, items } =
+                self.call(RENDER_TIME, self.shared.remote.post("batch", &batch)).await?;
             if is_apart || self.settle(Cursor { history: Some(history), revision }.into(), |_| {}) {
                 return match serde_json::from_str(items.first().map_or("", |item| item.get())).map_err(unexpected)? {
                     Item::Render(rendered) => Ok(Served { rendered: *rendered, revision, stale }),

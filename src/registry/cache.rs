@@ -27,7 +27,7 @@ impl<K, V> Weighter<K, (V, usize)> for ByBytes {
 pub struct Bounded<K, V>(Cache<K, (V, usize), ByBytes>);
 
 impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
-    fn new(bytes: u64) -> Self {
+    pub(super) fn new(bytes: u64) -> Self {
         // Few shards, because an entry has to fit in one.
         let options = OptionsBuilder::new()
             .shards(4)

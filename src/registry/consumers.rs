@@ -1,6 +1,7 @@
 //! What consumers need: reads at one revision, plans that follow the log, and who runs what.
 
 mod batch;
+mod outcomes;
 mod reports;
 mod updates;
 
@@ -11,13 +12,18 @@ use crate::api::consumers::{ANSWER_BYTES, ANSWER_FULL};
 use crate::model::{Error, ErrorKind, limits};
 
 pub struct Consumers {
-    outcomes: updates::Outcomes,
+    outcomes: outcomes::Outcomes,
+    subscriptions: updates::Subscriptions,
     reports: reports::Reports,
 }
 
 impl Consumers {
     pub fn new(metrics: &Metrics) -> Self {
-        Self { outcomes: updates::Outcomes::new(metrics), reports: reports::Reports::new(metrics) }
+        Self {
+            outcomes: outcomes::Outcomes::new(),
+            subscriptions: updates::Subscriptions::new(metrics),
+            reports: reports::Reports::new(metrics),
+        }
     }
 }
 

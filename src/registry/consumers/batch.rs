@@ -42,6 +42,8 @@ impl Registry {
         let mut read: Read = json::parse(item.get().as_bytes())?;
         let own_at = match &mut read {
             Read::Resolve(request) => &mut request.at,
+            // A receipt names its own revision.
+            Read::Render(request) if request.receipt.is_some() => &mut None,
             Read::Render(request) => &mut request.at,
             Read::Plan(request) => &mut request.at,
         };
@@ -52,7 +54,7 @@ impl Registry {
             Read::Resolve(request) => Item::Resolve(self.resolve(call, &request)?.into()),
             Read::Render(request) => Item::Render(self.render(call, *request).await?.into()),
             Read::Plan(request) => {
-                let prepared = self.plan(call, request).await?;
+                let prepared = self.plan(call, request)?;
                 Item::Plan(serde_json::from_slice(&prepared.json).expect("a plan reads back"))
             }
         }))

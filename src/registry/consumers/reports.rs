@@ -136,7 +136,14 @@ impl Registry {
         let mut after = request.after.clone().unwrap_or_default();
         loop {
             let rest = (Bound::Excluded(after.as_str()), Bound::Unbounded);
-            let next = self.consumers.reports.table().entries.range::<str, _>(rest).next().map(|(k, v)| (k.clone(), v.clone()));
+            let next = self
+                .consumers
+                .reports
+                .table()
+                .entries
+                .range::<str, _>(rest)
+                .next()
+                .map(|(k, v)| (k.clone(), v.clone()));
             let Some((key, entry)) = next else { return Ok(page) };
             if page.consumers.len() == page_size(request.limit) || holdings >= PAGE_HOLDINGS {
                 return Ok(Consumers { next: Some(after), ..page });
@@ -144,11 +151,13 @@ impl Registry {
             after = key;
             let mut holds = Vec::new();
             for holding in entry.report.holds.iter().filter(|holding| may_read(caller, &holding.want)) {
-                holds.extend(self.judge(call, holding, entry.report.at.as_ref(), at, request.at.is_some()).await);
+                holds.extend(self.judge(call, holding, entry.report.at.as_ref(), at, request.at.is_some()));
             }
             let fallbacks = entry.report.fallbacks.iter();
-            let fallbacks: Vec<_> =
-                fallbacks.filter(|it| caller.may_in_some_scope(Permission::Read, &it.reference.name)).cloned().collect();
+            let fallbacks: Vec<_> = fallbacks
+                .filter(|it| caller.may_in_some_scope(Permission::Read, &it.reference.name))
+                .cloned()
+                .collect();
             holdings += holds.len();
             if !entry.has_expired() && (!holds.is_empty() || !fallbacks.is_empty() || caller.is_admin()) {
                 page.consumers.push(Consumer {
@@ -167,7 +176,7 @@ impl Registry {
 
     /// Compares content, since a consumer does not report a revision that changes nothing for it. `None` for a
     /// draft that the caller may not read.
-    async fn judge(
+    fn judge(
         &self,
         call: &Call,
         holding: &Holding,
@@ -175,8 +184,9 @@ impl Registry {
         at: u64,
         with_change: bool,
     ) -> Option<Held> {
-        let outcome = async |at| self.outcome(call, &holding.want, at).await;
-        let serving = Some(outcome(at).await).filter(|it| it.failure != Some(ErrorKind::Forbidden))?;
+        let summary = |at| self.summary(call, &holding.want, at);
+        let serving =
+            Some(summary(at)).filter(|it| it.error.as_ref().is_none_or(|it| it.kind != ErrorKind::Forbidden))?;
         let is_past = place.is_some_and(|place| self.place_of(&call.state, place).is_ok_and(|revision| revision >= at));
         Some(Held {
             want: holding.want.clone(),
@@ -184,8 +194,8 @@ impl Registry {
             serving: serving.versions.clone(),
             label: serving.label.clone(),
             uses: serving.uses.clone(),
-            behind: !is_past && holding.tag != serving.tag && holding.tag != outcome(call.state.revision).await.tag,
-            changed: with_change && outcome(at.saturating_sub(1)).await.tag != serving.tag,
+            behind: !is_past && holding.tag != serving.tag && holding.tag != summary(call.state.revision).tag,
+            changed: with_change && summary(at.saturating_sub(1)).tag != serving.tag,
         })
     }
 }
