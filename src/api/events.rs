@@ -112,7 +112,7 @@ pub struct EventView {
     /// The subject of that token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
-    /// What a provider, model or setting was set to, without any key.
+    /// What a token, policy, provider, model or setting was set to, without any secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -176,14 +176,20 @@ pub fn write(prompts: &[&Prompt]) -> String {
     };
     let rows: Vec<_> = prompts.iter().copied().map(cells).collect();
     let headings: IndexSet<&String> = rows.iter().flat_map(IndexMap::keys).collect();
+    let row = |row: &IndexMap<String, String>| {
+        csv_row(headings.iter().map(|heading| row.get(*heading).map_or("", String::as_str)))
+    };
+    format!("{CSV_MARK}{}{}", csv_row(&headings), rows.iter().map(row).collect::<String>())
+}
+
+/// Without the byte-order mark, Excel reads UTF-8 as its local encoding.
+pub const CSV_MARK: char = '\u{feff}';
+
+/// One line, in which a spreadsheet finds no formula.
+pub fn csv_row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     // Quoting all keeps a spreadsheet that splits at `;` from finding a formula inside a text.
     let mut writer: Writer<Vec<u8>> =
         ::csv::WriterBuilder::new().quote_style(::csv::QuoteStyle::Always).from_writer(Vec::new());
-    let mut write = |cells: Vec<String>| writer.write_record(cells).expect("rows of one length, to memory");
-    write(headings.iter().map(|heading| guard(heading)).collect());
-    for row in &rows {
-        write(headings.iter().map(|heading| guard(row.get(*heading).map_or("", String::as_str))).collect());
-    }
-    // Without the byte-order mark, Excel reads UTF-8 as its local encoding.
-    format!("\u{feff}{}", String::from_utf8_lossy(&writer.into_inner().expect("written to memory")))
+    writer.write_record(cells.into_iter().map(|cell| guard(cell.as_ref()))).expect("one row, to memory");
+    String::from_utf8_lossy(&writer.into_inner().expect("written to memory")).into()
 }

@@ -11,6 +11,7 @@ pub mod sectioned;
 use schemars::{Schema, schema_for};
 
 pub use crate::api::sources::Prompt;
+pub use csv::{CSV_MARK, csv_row};
 pub use export::{Export, export};
 pub use merge::{HOW_TO_SETTLE, merge, merge_details, merge_forced};
 

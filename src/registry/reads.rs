@@ -225,7 +225,12 @@ impl Registry {
 }
 
 /// Unlike a consumer, an editor can name any version by number, also of a prompt that has no label yet.
-fn editors_version<'a>(caller: &Caller, view: View<'a>, reference: &Reference, scope: &Scope) -> Result<&'a Version> {
+pub(super) fn editors_version<'a>(
+    caller: &Caller,
+    view: View<'a>,
+    reference: &Reference,
+    scope: &Scope,
+) -> Result<&'a Version> {
     let name = &reference.name;
     require_content(caller, name, scope)?;
     let Selector::Version(number) = reference.selector else {

@@ -1,12 +1,14 @@
 //! Stored events as users see them: with names for ids, and only what the reader may know.
 
+use serde_json::json;
+
 use super::Registry;
 use crate::api::{Affected, EventView, Notice};
 use crate::model::{
     Caller, Commit, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Split, Store, decode,
 };
 use crate::render::usage::{self, Served};
-use crate::state::{NOW, State};
+use crate::state::{NOW, State, Token};
 
 /// What a reader of a prompt is told when something that it links to changes, and it may not see that.
 const LINK_CHANGED: &str = "include.changed";
@@ -197,7 +199,10 @@ impl Registry {
             }
             Event::TokenCreated { token, .. } | Event::TokenRevoked { token } => {
                 view.id = Some(token.0.to_string());
-                view.subject = state.token(*token).map(|token| token.caller.actor.subject.to_string());
+                if let Some(Token { name, caller, expires, .. }) = state.token(*token) {
+                    view.subject = Some(caller.actor.subject.to_string());
+                    view.document = Some(json!({"name": name, "grants": caller.grants, "expires": expires}));
+                }
             }
             Event::DocumentSet { id, .. } => {
                 view.id = Some(id.to_string());

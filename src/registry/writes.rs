@@ -124,7 +124,7 @@ impl Registry {
         self.write(call, Write::new(commands.into_iter().flatten(), reason)).await.map(Written::from)
     }
 
-    async fn write_or_try(&self, call: &Call, write: Write, dry_run: bool) -> Result<Written> {
+    pub(super) async fn write_or_try(&self, call: &Call, write: Write, dry_run: bool) -> Result<Written> {
         if !dry_run {
             return self.write(call, write).await.map(Written::from);
         }

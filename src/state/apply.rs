@@ -126,14 +126,31 @@ impl State {
                 self.apply_to_catalogue(*shelf, id, blob.map(|bytes| &**bytes));
             }
         }
+        for id in self.prompts_of(event) {
+            let revisions = &mut Arc::make_mut(&mut self.prompts[id.0 as usize]).revisions;
+            if revisions.back() != Some(&revision) {
+                revisions.push_back(revision);
+            }
+        }
+    }
+
+    /// The prompts that an event is about. A proposal is about all that it holds.
+    pub fn prompts_of(&self, event: &Event) -> Vec<PromptId> {
+        let events = match event {
+            Event::ProposalOpened { proposal, .. } | Event::ProposalClosed { proposal, .. } => {
+                &self.proposals[*proposal as usize - 1].held
+            }
+            _ => std::slice::from_ref(event),
+        };
+        events.iter().filter_map(|event| Some(event.subject()?.0)).collect()
     }
 
     fn create(&mut self, id: PromptId, name: &Name) {
         let header =
             Header { name: name.clone(), default_label: Label::default(), archived: false, details: Arc::default() };
         let header = Timeline::new(self.revision, header);
-        let (shared, users) = Default::default();
-        self.prompts.push_back(Arc::new(Prompt { id, header, base: Line::default(), shared, users }));
+        let (shared, users, revisions) = Default::default();
+        self.prompts.push_back(Arc::new(Prompt { id, header, base: Line::default(), shared, users, revisions }));
         self.hold(name, Some(id));
     }
 

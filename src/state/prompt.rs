@@ -161,6 +161,8 @@ pub struct Prompt {
     /// From `server` to tools. Ordered, so that the tools of an agent are a range.
     pub shared: imbl::OrdMap<Scope, Arc<Line>>,
     pub users: imbl::HashMap<Scope, Arc<Line>>,
+    /// Each commit with an event about it, in order, so that its history is found without a scan of the log.
+    pub revisions: imbl::Vector<u64>,
 }
 
 impl Prompt {
