@@ -13,17 +13,17 @@ pub struct Folder {
     _lock: File,
 }
 
-fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
+pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::unavailable("storage_failed", error).in_file(path.display())
 }
 
-fn private() -> OpenOptions {
+pub(super) fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.write(true).create(true).mode(0o600);
     options
 }
 
-fn sync_folder_of(file: &Path) -> io::Result<()> {
+pub(super) fn sync_folder_of(file: &Path) -> io::Result<()> {
     File::open(std::path::absolute(file)?.parent().unwrap_or(file))?.sync_all()
 }
 

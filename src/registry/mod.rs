@@ -40,7 +40,7 @@ pub use defaults::DEFAULTS_SOURCE;
 pub use metrics::Metrics;
 pub use reads::Prepared;
 pub use tokens::reset_admin_token;
-pub use writer::Write;
+pub use writer::{Write, Writer};
 
 use crate::api::Status;
 use crate::api::nats::NatsStatus;
@@ -49,7 +49,6 @@ use crate::model::{At, Caller, Digest, Error, ErrorKind, RequestId, Result, Time
 use crate::providers::{self, Vault};
 use crate::sandbox::{self, Sandbox};
 use crate::state::State;
-use writer::Writer;
 
 pub struct Registry {
     /// First, so that it is dropped, and its last commit synced, before the folder's lock goes.
