@@ -14,6 +14,7 @@ pub mod decide;
 #[cfg(feature = "server")]
 pub mod formats;
 
+pub mod client;
 #[cfg(feature = "server")]
 pub mod log;
 #[cfg(feature = "server")]
@@ -24,7 +25,6 @@ pub mod sandbox;
 #[cfg(feature = "server")]
 pub mod registry;
 
-pub mod client;
 #[cfg(feature = "server")]
 pub mod compat;
 pub mod consumer;

@@ -113,6 +113,9 @@ pub struct Rendered {
     /// With `budget`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<Budget>,
+    /// The daemon condensed earlier turns, and this answer already uses the result. Pass it back on later turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
     /// With `explain`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Vec<Explained>>,

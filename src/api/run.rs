@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Render;
+use super::{Budget, Render, Summary};
 use crate::model::{Evaluation, Label, Metric, Name, Scope, Time, Usage, Verdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,12 @@ pub struct Ran {
     pub request: Value,
     /// Placeholders that were sent as text.
     pub unresolved: Vec<String>,
+    /// With `budget`, as in a render.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    /// The daemon condensed earlier turns, and this answer already uses the result. Pass it back on later turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
     /// Of the run's record. Null if the log could not be written.
     pub revision: Option<u64>,
 }

@@ -6,8 +6,10 @@ mod edits;
 mod erasure;
 mod native;
 mod openapi;
+mod organization_run;
 mod releases;
 mod routes;
+mod run;
 mod sources;
 mod watch;
 mod wire;
@@ -47,8 +49,17 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn routes(stop: CancellationToken) -> Routes {
     let mut routes = Routes::new(stop);
-    for add in [native::add, catalogue::add, watch::add, sources::add, edits::add, crate::compat::add, crate::mcp::add]
-    {
+    for add in [
+        native::add,
+        catalogue::add,
+        run::add,
+        organization_run::add,
+        watch::add,
+        sources::add,
+        edits::add,
+        crate::compat::add,
+        crate::mcp::add,
+    ] {
         routes.errors = ErrorStyle::PROBLEMS;
         add(&mut routes);
     }

@@ -34,6 +34,9 @@ pub const PAGE: usize = 1000;
 pub const CATALOGUE: usize = PAGE;
 /// A provider's address, and its key.
 pub const PROVIDER_FIELD_BYTES: usize = 4 * KIB;
+/// A provider's reply, and a streamed one, whose every word comes wrapped in an event.
+pub const REPLY_BYTES: usize = 4 * MIB;
+pub const STREAM_BYTES: usize = 32 * MIB;
 /// Of one evaluation.
 pub const METRICS: usize = 100;
 pub const IDEMPOTENCY_KEY_BYTES: usize = 256;

@@ -1,22 +1,48 @@
 //! Calling models' providers.
 
+mod body;
+mod call;
+mod decisions;
 mod keys;
+mod reply;
+mod target;
 
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use reqwest::Url;
 
+pub use call::{Connections, OnText};
 pub use keys::Vault;
+pub use reply::Reply;
+pub use target::Target;
+use target::{failed, malformed, message_of};
 
 use crate::api::ApiKey;
 use crate::model::{Driver, Error, Result, limits};
 
-#[derive(Clone, Debug, Default, clap::Args)]
+/// Below the minute of silence after which many proxies and clients give up.
+const RUN_TIMEOUT: NonZeroU32 = NonZeroU32::new(50).unwrap();
+const RUNS_PER_TOKEN: NonZeroUsize = NonZeroUsize::new(8).unwrap();
+
+#[derive(Clone, Debug, clap::Args)]
 #[group(id = "providers")]
 pub struct Settings {
     /// The secret that seals providers' keys [default: secret.key in the data folder, made at the first start]
     #[arg(long, env = "PROMPTD_SECRET_KEY_FILE", value_name = "FILE")]
     pub secret_key_file: Option<PathBuf>,
+    /// How long one call to a model may take, retries included
+    #[arg(long, env = "PROMPTD_RUN_TIMEOUT", default_value_t = RUN_TIMEOUT, value_name = "SECONDS")]
+    pub run_timeout: NonZeroU32,
+    /// How many calls to models one token may have under way
+    #[arg(long, env = "PROMPTD_RUNS_PER_TOKEN", default_value_t = RUNS_PER_TOKEN, value_name = "COUNT")]
+    pub runs_per_token: NonZeroUsize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { secret_key_file: None, run_timeout: RUN_TIMEOUT, runs_per_token: RUNS_PER_TOKEN }
+    }
 }
 
 /// One spelling of a provider's address. No error repeats it, since it may hold a password.

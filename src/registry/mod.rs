@@ -6,6 +6,7 @@
 mod audit;
 mod cache;
 mod catalogue;
+mod condense;
 mod conversation;
 mod defaults;
 pub mod edits;
@@ -20,6 +21,7 @@ mod reads;
 mod receipts;
 mod releases;
 mod render;
+mod run;
 pub mod sources;
 mod tokens;
 mod views;
@@ -59,6 +61,7 @@ pub struct Registry {
     pub nats_status: ArcSwapOption<NatsStatus>,
     sandbox: Sandbox,
     vault: Vault,
+    runs: run::Runs,
     caches: cache::Answers,
     sources: sources::Sources,
     edits: edits::Edits,
@@ -105,6 +108,7 @@ impl Registry {
         Ok(Self {
             writer,
             sandbox,
+            runs: run::Runs::new(providers, &metrics),
             vault: Vault::open(&folder, providers.secret_key_file.as_deref())?,
             sources,
             edits: edits::Edits::default(),

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::catalogue::model_status;
+use super::condense::Filled;
 use super::explain::add_skipped;
 use super::reads::require_version;
 use super::{Call, Prepared, Registry};
 use crate::api::{FetchPlan, ModelStatus, Render, Rendered};
 use crate::decide::{self, Save};
 use crate::model::{Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store, bucket_of};
-use crate::render::{Input, Output, Plan, Planned, Program, Selection, View, conversation, turn};
+use crate::render::{Input, Output, Plan, Planned, Program, Selection, View, turn};
 
 pub struct Compiled {
     pub plan: Arc<Plan>,
@@ -57,19 +58,11 @@ impl Registry {
         let (plan, Rendered { name, version, label, receipt, model_status, mut explanation, .. }) =
             (&*compiled.plan, about);
 
-        let (input, history) = turn::input(plan, &mut request)?;
-        let output = self.fill(call, at, &compiled, &input).await?;
+        let Filled { output, budget, summary } = self.fill_within_budget(call, &mut request, at, &compiled).await?;
         explanation.iter_mut().for_each(|explanation| add_skipped(explanation, plan, &output));
-        let budget = match request.budget.zip(history) {
-            Some((limit, history)) => {
-                let used = conversation::request_tokens(plan, &output);
-                Some(Box::pin(self.budget(call, &request, at, &history, used, limit)).await?)
-            }
-            None => None,
-        };
         let model = model_status.as_ref().and_then(|status| status.model_id.as_deref());
         let answer = turn::answer(plan, &request, output, model)?;
-        Ok(Rendered { name, version, label, receipt, model_status, budget, explanation, ..answer })
+        Ok(Rendered { name, version, label, receipt, model_status, budget, summary, explanation, ..answer })
     }
 
     /// The first stage of a render, for a consumer to keep: one plan for each share of a split, and else just one.
