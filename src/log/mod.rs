@@ -1,34 +1,47 @@
 //! The log on disk: one redb file of hash-chained commits and the blobs that they refer to.
 //!
 //! - Revisions have no gaps, and a commit is never rewritten.
+//! - Only `rewrite` removes a blob, and it does so by replacing the file.
 //! - `append` returns only after its commits and their blobs are synced, all or none.
 //! - Nothing is returned from the file before its digest has been checked: redb does not check on reads.
 //!
 //! No projection is stored. That costs a replay at each start, and means none can disagree with the log.
 
+mod backup;
 mod folder;
 mod replies;
+mod rewrite;
+mod snapshot;
+mod verify;
 
 use std::fmt;
+use std::fs::File;
 use std::ops::{ControlFlow, RangeBounds};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use parking_lot::RecursiveRwLock;
+use redb::backends::FileBackend;
 use redb::{
-    Builder, ConcurrencyMode, Database, ReadOnlyDatabase, ReadTransaction, ReadableDatabase, ReadableTable,
-    TableDefinition,
+    Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction, ReadableDatabase,
+    ReadableTable, TableDefinition, WriteTransaction,
 };
 
+pub use backup::restore;
 pub use folder::{Folder, random, write_private};
 pub use replies::Reply;
+pub use snapshot::{Progress, Record, Snapshot};
+pub use verify::Verified;
 
-use crate::model::{Blobs, Commit, Digest, Error, FORMAT, Result, Store, Time, decode, encode};
+use crate::model::{Blobs, Commit, Digest, Error, FORMAT, Result, Store, Time, decode, encode, erased};
 use crate::state::State;
 
 /// The digest of the commit's bytes, then those bytes.
 const COMMITS: TableDefinition<u64, &[u8]> = TableDefinition::new("commits");
 const BLOBS: TableDefinition<&[u8; 32], &[u8]> = TableDefinition::new("blobs");
+/// For each blob that was erased, the revision that last did so. It stays if the same text is saved again.
+const ERASED: TableDefinition<&[u8; 32], u64> = TableDefinition::new("erased");
 const META: TableDefinition<&str, &str> = TableDefinition::new("meta");
 
 /// The kernel caches the file too, and redb's default of 1 GiB only makes scans slower.
@@ -64,11 +77,25 @@ enum Handle {
     Closed,
 }
 
+/// Puts redb on a file. Tests put a faulty disk between the two.
+type Mount = Box<dyn Fn(&Builder, FileBackend) -> Result<Database, DatabaseError> + Send + Sync>;
+
 pub struct Log {
     path: PathBuf,
     history: String,
-    /// Locked for writing only to reopen the file. Recursive, because a scan reads blobs as it goes.
-    handle: RecursiveRwLock<Handle>,
+    mount: Mount,
+    /// Locked for writing only to reopen the file. Recursive, because a scan reads blobs as it goes. An erasure
+    /// swaps in another file and waits for no reader.
+    handle: ArcSwap<RecursiveRwLock<Handle>>,
+}
+
+fn directly() -> Mount {
+    Box::new(Builder::create_with_backend)
+}
+
+fn open_writer(mount: &Mount, path: &Path) -> Result<Database> {
+    let file = File::options().read(true).write(true).open(path).map_err(storage)?;
+    mount(&builder(), FileBackend::new(file)).map_err(storage)
 }
 
 fn builder() -> Builder {
@@ -88,24 +115,31 @@ fn storage(error: impl Into<redb::Error>) -> Error {
 impl Log {
     /// Opens the log of a folder that this process has locked, or starts one with a new history id.
     pub fn open(folder: &Folder) -> Result<Self> {
+        Self::open_on(folder, directly())
+    }
+
+    pub fn open_on(folder: &Folder, mount: Mount) -> Result<Self> {
         let path = folder.log_path();
-        let named = |error: Error| error.in_file(path.display());
         folder.create_private(&path)?;
-        let database = builder().create(&path).map_err(storage).map_err(named)?;
-        initialise(&database).map_err(storage).map_err(named)?;
-        Self::with(path.clone(), Handle::Writer(database)).map_err(named)
+        let open = || {
+            rewrite::remove_unfinished(&path)?;
+            let database = open_writer(&mount, &path)?;
+            initialise(&database).map_err(storage)?;
+            Self::with(path.clone(), mount, Handle::Writer(database))
+        };
+        open().map_err(|error| error.in_file(path.display()))
     }
 
     /// Works beside a running daemon.
     pub fn open_read_only(path: &Path) -> Result<Self> {
         let database = builder().open_read_only(path).map_err(storage);
         database
-            .and_then(|database| Self::with(path.into(), Handle::Reader(database)))
+            .and_then(|database| Self::with(path.into(), directly(), Handle::Reader(database)))
             .map_err(|error| error.in_file(path.display()))
     }
 
-    fn with(path: PathBuf, handle: Handle) -> Result<Self> {
-        let mut log = Self { path, history: String::new(), handle: RecursiveRwLock::new(handle) };
+    fn with(path: PathBuf, mount: Mount, handle: Handle) -> Result<Self> {
+        let mut log = Self { path, history: String::new(), mount, handle: ArcSwap::from_pointee(handle.into()) };
         let meta = |key: &str| {
             log.read(|reading| {
                 Ok(reading.open_table(META)?.get(key)?.map(|value| value.value().to_owned()).unwrap_or_default())
@@ -125,7 +159,8 @@ impl Log {
     }
 
     fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, redb::Error>) -> Result<T> {
-        let handle = self.handle.read();
+        let current = self.handle.load();
+        let handle = current.read();
         let reading = match &*handle {
             Handle::Writer(database) => database.begin_read(),
             Handle::Reader(database) => database.begin_read(),
@@ -138,7 +173,8 @@ impl Log {
 
     /// After an error the outcome is unknown: call `reopen`, then `catch_up` to learn it.
     pub fn append(&self, batch: &Batch, now: Time) -> Result<()> {
-        let handle = self.handle.read();
+        let current = self.handle.load();
+        let handle = current.read();
         let Handle::Writer(database) = &*handle else {
             return Err(Error::unavailable("storage_failed", "the log is not open for writing"));
         };
@@ -148,13 +184,15 @@ impl Log {
     /// After a failed write redb refuses all else until it is opened again. If the disk still takes no writes,
     /// this fails and leaves the log open for reading.
     pub fn reopen(&self) -> Result<()> {
-        let mut handle = self.handle.write();
+        let current = self.handle.load();
+        let mut handle = current.write();
         *handle = Handle::Closed;
-        match builder().open(&self.path) {
+        // The failure may have come between a rewrite's rename and the sync that makes it last.
+        match folder::sync_folder_of(&self.path).map_err(storage).and_then(|()| open_writer(&self.mount, &self.path)) {
             Ok(database) => *handle = Handle::Writer(database),
             Err(error) => {
                 *handle = builder().open_read_only(&self.path).map_or(Handle::Closed, Handle::Reader);
-                return Err(storage(error));
+                return Err(error);
             }
         }
         Ok(())
@@ -189,31 +227,43 @@ impl Log {
 
     /// Applies the commits after `state`'s, up to `last`, and checks that each links to the one before.
     pub fn catch_up(&self, state: &mut State, last: u64) -> Result<()> {
-        self.scan(state.revision + 1..=last, false, |commit, hash| {
-            if (commit.revision, commit.previous) != (state.revision + 1, state.head) {
-                return Err(Error::corrupt(format!("the hash chain is broken at revision {}", state.revision + 1)));
-            }
-            let mut blobs = Blobs::default();
-            for digest in commit.events.iter().filter_map(|event| event.blob_to_apply()) {
-                let at_revision = |error: Error| Error::corrupt(format!("revision {}: {error}", commit.revision));
-                blobs.0.insert(*digest, self.blob(digest).map_err(at_revision)?);
-            }
-            state.apply_commit(&commit, hash, &blobs);
-            Ok(ControlFlow::Continue(()))
-        })
+        self.snapshot(|snapshot| snapshot.catch_up(state, last, &|_, _| ()))
     }
 }
 
 impl Store for Log {
     fn blob(&self, digest: &Digest) -> Result<Arc<[u8]>> {
-        let found =
-            self.read(|reading| Ok(reading.open_table(BLOBS)?.get(&digest.0)?.map(|bytes| Arc::from(bytes.value()))))?;
-        match found {
-            Some(bytes) if Digest::of(&bytes) == *digest => Ok(bytes),
-            Some(_) => Err(Error::corrupt(format!("the stored text {digest:.12} is damaged"))),
-            None => Err(Error::corrupt(format!("the stored text {digest:.12} is missing"))),
-        }
+        self.read(|reading| {
+            let found = reading.open_table(BLOBS)?.get(&digest.0)?.map(|bytes| Arc::from(bytes.value()));
+            let is_erased = found.is_none() && reading.open_table(ERASED)?.get(&digest.0)?.is_some();
+            Ok(checked(digest, found, is_erased))
+        })?
     }
+}
+
+fn checked(digest: &Digest, found: Option<Arc<[u8]>>, is_erased: bool) -> Result<Arc<[u8]>> {
+    match found {
+        Some(bytes) if Digest::of(&bytes) == *digest => Ok(bytes),
+        Some(_) => Err(Error::corrupt(format!("the stored text {digest:.12} is damaged"))),
+        None if is_erased => Err(erased()),
+        None => Err(Error::corrupt(format!("the stored text {digest:.12} is missing"))),
+    }
+}
+
+/// Fails unless `commit` follows the one with this revision and hash.
+fn check_link(commit: &Commit, revision: u64, head: Digest) -> Result<()> {
+    if (commit.revision, commit.previous) == (revision + 1, head) {
+        return Ok(());
+    }
+    Err(Error::corrupt(format!("the hash chain is broken at revision {}", revision + 1)))
+}
+
+fn in_revision(revision: u64) -> impl Fn(Error) -> Error {
+    move |error| Error::corrupt(format!("revision {revision}: {error}"))
+}
+
+fn new_history() -> String {
+    hex::encode(random::<8>())
 }
 
 fn initialise(database: &Database) -> Result<(), redb::Error> {
@@ -221,17 +271,23 @@ fn initialise(database: &Database) -> Result<(), redb::Error> {
     if database.begin_read()?.list_tables()?.next().is_some() {
         return Ok(());
     }
+    Ok(begin_history(database, &new_history())?.commit()?)
+}
+
+/// The first transaction of a new file.
+fn begin_history(database: &Database, history: &str) -> Result<WriteTransaction, redb::Error> {
     let mut writing = database.begin_write()?;
     writing.set_quick_repair(true);
     {
         let mut meta = writing.open_table(META)?;
         meta.insert("format", FORMAT.to_string().as_str())?;
-        meta.insert("history", hex::encode(random::<8>()).as_str())?;
+        meta.insert("history", history)?;
         writing.open_table(COMMITS)?;
         writing.open_table(BLOBS)?;
+        writing.open_table(ERASED)?;
         replies::create_tables(&writing)?;
     }
-    Ok(writing.commit()?)
+    Ok(writing)
 }
 
 fn write(database: &Database, batch: &Batch, now: Time) -> Result<(), redb::Error> {

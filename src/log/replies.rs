@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Log;
 use crate::decide::Outcome;
-use crate::model::{Digest, Error, RequestId, Result, Time, decode, encode, limits};
+use crate::model::{Digest, Error, RequestId, Result, Time, decode, encode, erased, limits};
 
-const REPLIES: TableDefinition<&[u8; 32], &[u8]> = TableDefinition::new("replies");
+pub(super) const REPLIES: TableDefinition<&[u8; 32], &[u8]> = TableDefinition::new("replies");
 /// The time, big-endian, then the key: the order in which replies expire.
 const AGES: TableDefinition<&[u8], ()> = TableDefinition::new("reply_ages");
 
@@ -15,7 +15,8 @@ const AGES: TableDefinition<&[u8], ()> = TableDefinition::new("reply_ages");
 pub struct Reply {
     pub millis: i64,
     pub fingerprint: Digest,
-    pub outcome: Outcome,
+    /// `None` once it has been erased. The rest stays, so that a retry does not write the erased text again.
+    pub outcome: Option<Outcome>,
 }
 
 impl Reply {
@@ -27,7 +28,7 @@ impl Reply {
                 "this idempotency key was used for a different request",
             ));
         }
-        Ok(Outcome { repeated: true, ..self.outcome })
+        Ok(Outcome { repeated: true, ..self.outcome.ok_or_else(erased)? })
     }
 }
 

@@ -189,7 +189,7 @@ impl Thread {
         let reply = |request: RequestId| Reply {
             millis: now.0,
             fingerprint: request.fingerprint,
-            outcome: decision.outcome.clone(),
+            outcome: Some(decision.outcome.clone()),
         };
         batch.replies.extend(job.request.map(|request| (request.key, reply(request))));
         Ok(decision.outcome)
