@@ -130,10 +130,19 @@ impl Log {
         open().map_err(|error| error.in_file(path.display()))
     }
 
-    /// Works beside a running daemon.
+    /// Works beside a running daemon. redb reads no file whose writer was killed until another has opened it, so
+    /// then this does that for a moment, as the next start would. It changes no row.
     pub fn open_read_only(path: &Path) -> Result<Self> {
-        let database = builder().open_read_only(path).map_err(storage);
+        let open = || builder().open_read_only(path);
+        let database = match open() {
+            Err(DatabaseError::RepairAborted) => match builder().open(path).map(drop) {
+                Ok(()) | Err(DatabaseError::DatabaseAlreadyOpen) => open(),
+                Err(error) => Err(error),
+            },
+            opened => opened,
+        };
         database
+            .map_err(storage)
             .and_then(|database| Self::with(path.into(), directly(), Handle::Reader(database)))
             .map_err(|error| error.in_file(path.display()))
     }
