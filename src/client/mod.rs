@@ -31,8 +31,15 @@ pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder =
         reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+    // A proxy from the environment would be handed secrets that were meant to stay on this machine.
+    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
     // Loading the system's certificates takes longer than a whole request.
     if url.scheme() == "https" { builder } else { builder.tls_certs_only([]) }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 impl Remote {

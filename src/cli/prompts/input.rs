@@ -124,9 +124,9 @@ pub fn load(
     prompt.scope = scope.unwrap_or(&prompt.scope).clone();
     if prompt.declare_missing {
         let findings = render::analyse(&prompt.content).map_err(|error| prompt.locate(&file, &error))?;
-        let variables = prompt.content.variables.get_or_insert_default();
-        for found in findings.uses {
-            variables.entry(found.name).or_insert_with(Variable::default);
+        let missing: Vec<_> = findings.uses.into_iter().filter(|found| !prompt.content.knows(&found.name)).collect();
+        if let Some(variables) = &mut prompt.content.variables {
+            variables.extend(missing.into_iter().map(|found| (found.name, Variable::default())));
         }
     }
     Ok(Loaded { prompt, file, shown: shown.filter(|_| is_same) })
@@ -135,11 +135,12 @@ pub fn load(
 impl Loaded {
     /// Points the daemon's error into the file, if it is about a line of a template.
     pub fn locate(&self, error: Error) -> Error {
-        if error.place.line.is_some() && self.prompt.line.is_some() {
-            self.prompt.locate(&self.file, &error)
-        } else {
-            error
+        if error.place.line.is_none() || self.prompt.line.is_none() {
+            return error;
         }
+        // The daemon has a name of its own for a draft that was sent without one.
+        let unnamed = error.place.prompt.as_deref().filter(|name| *name == "(draft)").and_then(|it| it.parse().ok());
+        Prompt { name: unnamed.unwrap_or(self.prompt.name.clone()), ..self.prompt.clone() }.locate(&self.file, &error)
     }
 }
 
