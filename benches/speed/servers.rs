@@ -1,0 +1,194 @@
+//! The processes under test. Each has its own folder and loopback ports, and ends when it is dropped.
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use promptd::client::{Remote, http_client};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, set_parent_process_death_signal};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::Result;
+use crate::report::millis_since;
+
+const WAIT_LIMIT: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(2);
+const BINARY: &str = env!("CARGO_BIN_EXE_promptd");
+
+/// Beside the checkout, because the system's temporary folder is often in memory, where a sync is free.
+pub fn folder() -> Result<TempDir> {
+    let parent = concat!(env!("CARGO_MANIFEST_DIR"), "/target");
+    fs::create_dir_all(parent)?;
+    Ok(tempfile::Builder::new().prefix("speed-").tempdir_in(parent)?)
+}
+
+pub fn free_address() -> Result<String> {
+    Ok(std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string())
+}
+
+#[derive(Clone, Copy)]
+pub enum Core {
+    Any,
+    Server,
+    Load,
+}
+
+/// A command that none of the caller's settings reach. All that it starts stays on `core` too.
+pub fn command(program: &str, core: Core) -> Result<Command> {
+    let mut command = Command::new(program);
+    if !matches!(core, Core::Any) {
+        let allowed = rustix::thread::sched_getaffinity(None)?;
+        let mut cores = (0..rustix::thread::CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core));
+        let number = cores.nth(matches!(core, Core::Load).into()).ok_or("the benchmark needs two cores")?;
+        command = Command::new("taskset");
+        command.args(["-c", &number.to_string(), program]);
+    }
+    command.env_clear().env("PATH", std::env::var("PATH")?).stdin(Stdio::null()).process_group(0);
+    // SAFETY: one system call, with no allocation. It stops the child even if the benchmark is killed outright.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
+    Ok(command)
+}
+
+/// The standard output of a command that must succeed.
+pub async fn output(command: Command) -> Result<String> {
+    let done = tokio::process::Command::from(command).kill_on_drop(true).output().await?;
+    if !done.status.success() {
+        return Err(format!("a command failed ({}): {}", done.status, String::from_utf8_lossy(&done.stderr)).into());
+    }
+    Ok(String::from_utf8(done.stdout)?)
+}
+
+/// Polls until `check` holds, and gives the milliseconds since `start`.
+pub async fn until(start: Instant, mut check: impl AsyncFnMut() -> Result<bool>) -> Result<f64> {
+    while !check().await? {
+        if start.elapsed() > WAIT_LIMIT {
+            return Err(format!("still waiting after {WAIT_LIMIT:?}").into());
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(millis_since(start))
+}
+
+pub struct Server {
+    command: Command,
+    child: Option<Child>,
+    /// Answers with a success once the server is ready.
+    probe: String,
+    pub folder: TempDir,
+}
+
+impl Server {
+    pub async fn start(mut command: Command, folder: TempDir, probe: String) -> Result<Self> {
+        let log = File::create(folder.path().join("log"))?;
+        command.current_dir(&folder).stdout(log.try_clone()?).stderr(log);
+        let mut server = Self { command, child: None, probe, folder };
+        server.restart().await.map(|_| server)
+    }
+
+    /// Stops it cleanly if it runs. Gives the milliseconds from its launch to its first answer.
+    pub async fn restart(&mut self) -> Result<f64> {
+        if let Some(child) = &mut self.child {
+            kill_process(Pid::from_child(child), Signal::TERM)?;
+            until(Instant::now(), async || Ok(child.try_wait()?.is_some())).await?;
+            self.child = None;
+        }
+        let client = http_client(&self.probe.parse()?).build()?;
+        let start = Instant::now();
+        let spawned = self.command.spawn().map_err(|error| format!("{:?}: {error}", self.command.get_program()));
+        let child = self.child.insert(spawned?);
+        until(start, async || match child.try_wait()? {
+            Some(status) => Err(format!("{status}: {}", fs::read_to_string(self.folder.path().join("log"))?).into()),
+            None => Ok(client.get(&self.probe).send().await.is_ok_and(|answer| answer.status().is_success())),
+        })
+        .await
+    }
+
+    /// Its folder below `/proc`.
+    pub fn process(&self) -> PathBuf {
+        format!("/proc/{}", self.child.as_ref().expect("it was started").id()).into()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // The id of a child that has been waited for may be someone else's by now.
+        if let Some(child) = &mut self.child
+            && matches!(child.try_wait(), Ok(None))
+        {
+            let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+            let _ = child.wait();
+        }
+    }
+}
+
+/// `promptd serve` with default settings.
+pub struct Daemon {
+    pub server: Server,
+    pub url: String,
+    pub token: String,
+    pub api: Remote,
+}
+
+fn promptd(core: Core) -> Result<Command> {
+    command(&fs::canonicalize(std::env::var("PROMPTD_TEST_BINARY").unwrap_or(BINARY.into()))?.to_string_lossy(), core)
+}
+
+impl Daemon {
+    pub async fn start(core: Core, args: &[&str]) -> Result<Self> {
+        let (address, mut command) = (free_address()?, promptd(core)?);
+        command.args(["serve", "--data", "data", "--listen", &address]).args(args);
+        let url = format!("http://{address}");
+        let server = Server::start(command, folder()?, format!("{url}/readyz")).await?;
+        let token = fs::read_to_string(server.folder.path().join("data/admin.token"))?.trim().to_owned();
+        Ok(Self { api: Remote::new(&url, &token)?, server, url, token })
+    }
+
+    /// A client with a connection of its own.
+    pub fn connect(&self) -> Result<Remote> {
+        Ok(Remote::new(&self.url, &self.token)?)
+    }
+
+    pub async fn post(&self, route: &str, body: &Value) -> Result<Value> {
+        Ok(self.api.post(route, body).await?)
+    }
+
+    /// Runs the command line against this daemon, and gives the milliseconds that it took.
+    pub async fn cli(&self, args: &[&str]) -> Result<f64> {
+        let mut command = promptd(Core::Any)?;
+        command.args(args).env("PROMPTD_URL", &self.url).env("PROMPTD_TOKEN", &self.token);
+        let start = Instant::now();
+        output(command).await.map(|_| millis_since(start))
+    }
+}
+
+/// One nginx worker that answers every request from memory with `bytes` bytes, and its address.
+pub async fn nginx(bytes: usize) -> Result<(Server, String)> {
+    // One parameter holds under 4 KB, so a longer answer repeats a variable.
+    const PIECE: usize = 2000;
+    let (folder, address) = (folder()?, free_address()?);
+    let (piece, body) = ("x".repeat(PIECE), "x".repeat(bytes % PIECE) + &"$piece".repeat(bytes / PIECE));
+    let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path temp;")).concat();
+    let settings = format!(
+        "daemon off; worker_processes 1; pid nginx.pid; error_log stderr; events {{}}
+        http {{
+            access_log off; keepalive_requests 100000000; default_type application/json; {paths}
+            server {{ listen {address}; location / {{ set $piece '{piece}'; return 200 '{body}'; }} }}
+        }}"
+    );
+    fs::write(folder.path().join("nginx.conf"), settings)?;
+    let (mut command, url) = (command("nginx", Core::Server)?, format!("http://{address}"));
+    command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path());
+    Ok((Server::start(command, folder, url.clone()).await?, url))
+}
+
+/// nats-server with JetStream, and its address.
+pub async fn nats() -> Result<(Server, String)> {
+    let (address, monitor) = (free_address()?, free_address()?);
+    let [port, monitor_port] = [&address, &monitor].map(|it| it.rsplit(':').next().unwrap_or_default());
+    let mut command = command("nats-server", Core::Any)?;
+    command.args(["-js", "-sd", ".", "-a", "127.0.0.1", "-p", port, "-m", monitor_port]);
+    Ok((Server::start(command, folder()?, format!("http://{monitor}/healthz")).await?, format!("nats://{address}")))
+}
