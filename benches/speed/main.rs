@@ -8,6 +8,7 @@ mod layers;
 mod prompts;
 mod reads;
 mod report;
+mod run;
 mod servers;
 mod writes;
 mod wrk;
@@ -46,6 +47,8 @@ enum Case {
     Cli,
     /// The memory of an idle daemon and worker
     Memory,
+    /// What an evaluation adds to its provider's time
+    Run,
 }
 
 #[derive(Parser)]
@@ -83,6 +86,7 @@ impl Bench {
             Case::Push => files::push(self).await,
             Case::Cli => footprint::cli(self).await,
             Case::Memory => footprint::memory().await,
+            Case::Run => run::overhead(self).await,
         }
     }
 
