@@ -12,6 +12,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, Method};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Body as _;
@@ -40,9 +41,12 @@ impl ErrorStyle {
     pub const PROBLEMS: Self = Self { write: problem, describe: |operation| operation.problems() };
 }
 
+type Authenticate = fn(&Registry, &HeaderMap) -> Result<Call>;
+
 pub struct Routes {
     /// Applies to the routes added from now on.
     pub errors: ErrorStyle,
+    authenticate: Authenticate,
     /// Cancelled when the daemon stops, which answers that never end must notice.
     pub stop: CancellationToken,
     pub(super) router: axum::Router<Arc<Registry>>,
@@ -55,6 +59,7 @@ pub struct Routes {
 struct Route {
     path: &'static str,
     errors: ErrorStyle,
+    authenticate: Authenticate,
     /// Answers that were fine, the caller's fault, and ours.
     requests: [Counter; 3],
     duration: Histogram,
@@ -64,6 +69,7 @@ impl Routes {
     pub(super) fn new(stop: CancellationToken) -> Self {
         Self {
             errors: ErrorStyle::PROBLEMS,
+            authenticate,
             stop,
             router: axum::Router::new(),
             description: Description::new(),
@@ -72,7 +78,7 @@ impl Routes {
         }
     }
 
-    /// `route` is a method and a path, such as `GET /v1/prompts`.
+    /// `route` is a method and a path, such as `GET /v1/prompts`. A last `{*parameter}` may hold slashes.
     pub fn add<I: Input, O: Output, F>(
         &mut self,
         route: &'static str,
@@ -82,7 +88,8 @@ impl Routes {
         F: Future<Output = Result<O>> + Send + 'static,
     {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
-        let mut operation = self.description.operation(method, path, summary);
+        let described = path.replace("{*", "{");
+        let mut operation = self.description.operation(method, &described, summary);
         I::describe(&mut operation);
         O::describe(&mut operation);
         (self.errors.describe)(&mut operation);
@@ -90,7 +97,7 @@ impl Routes {
         let count =
             |status| self.requests.get_or_create_owned(&[("method", method), ("route", path), ("status", status)]);
         let duration = self.durations.get_or_create_owned(&[("method", method), ("route", path)]);
-        let route = Arc::new(Route { path, errors: self.errors, requests: ["2xx", "4xx", "5xx"].map(count), duration });
+        let route = Arc::new(Route { path, errors: self.errors, authenticate: self.authenticate, requests: ["2xx", "4xx", "5xx"].map(count), duration });
         let filter = method
             .parse::<Method>()
             .ok()
@@ -99,7 +106,7 @@ impl Routes {
         let serve = move |State(registry): State<Arc<Registry>>, request: Request| async move {
             let started = Instant::now();
             let answer = async {
-                let (call, input) = receive(&registry, route.path, request).await?;
+                let (call, input) = receive(&registry, &route, request).await?;
                 let revision = call.state.revision;
                 let mut response = handler(registry, call, input).await?.write();
                 response.headers_mut().entry(REVISION).or_insert(revision.into());
@@ -111,6 +118,13 @@ impl Routes {
             response
         };
         self.add_raw(path, on(filter, serve));
+    }
+
+    /// The routes that `add` adds also take the token as the password of Basic authentication.
+    pub fn with_basic_authentication(&mut self, add: impl FnOnce(&mut Self)) {
+        self.authenticate = authenticate_basic;
+        add(self);
+        self.authenticate = authenticate;
     }
 
     /// For a route that checks tokens itself, or needs none.
@@ -132,16 +146,26 @@ pub fn authenticate(registry: &Registry, headers: &HeaderMap) -> Result<Call> {
     registry.authenticate_header(headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()))
 }
 
+fn authenticate_basic(registry: &Registry, headers: &HeaderMap) -> Result<Call> {
+    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let Some((_, encoded)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic")) else {
+        return authenticate(registry, headers);
+    };
+    let decoded = BASE64_STANDARD.decode(encoded.trim()).unwrap_or_default();
+    let password = str::from_utf8(&decoded).ok().and_then(|pair| pair.split_once(':')).unwrap_or_default().1;
+    registry.authenticate(password).map_err(|error| error.hint("the secret key must be a promptd token"))
+}
+
 /// The token comes first, so that a stranger cannot make the daemon hold a body.
-async fn receive<I: Input>(registry: &Registry, route: &str, request: Request) -> Result<(Call, I)> {
+async fn receive<I: Input>(registry: &Registry, route: &Route, request: Request) -> Result<(Call, I)> {
     let (parts, body) = request.into_parts();
-    let mut call = authenticate(registry, &parts.headers)?;
+    let mut call = (route.authenticate)(registry, &parts.headers)?;
     let body = if body.is_end_stream() { Bytes::new() } else { read_body(body).await? };
     if let Some(key) = parts.headers.get("idempotency-key") {
         let target = parts.uri.path_and_query().map_or("", |target| target.as_str());
         call = call.with_key(key.as_bytes(), &[parts.method.as_str().as_bytes(), target.as_bytes(), &body])?;
     }
-    Ok((call, I::read(&Received { parts: &parts, body: &body, route })?))
+    Ok((call, I::read(&Received { parts: &parts, body: &body, route: route.path })?))
 }
 
 async fn read_body(body: Body) -> Result<Bytes> {

@@ -72,8 +72,10 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for Json<T> {
 
 impl Input for Id {
     fn read(request: &Received) -> Result<Self> {
-        let mut segments = request.route.split('/').zip(request.parts.uri.path().split('/'));
-        let (_, segment) = segments.find(|(pattern, _)| pattern.starts_with('{')).expect("the route has a parameter");
+        let start = request.route.find('{').expect("the route has a parameter");
+        let rest = &request.parts.uri.path()[start..];
+        let takes_slashes = request.route[start..].starts_with("{*");
+        let segment = rest.split_once('/').filter(|_| !takes_slashes).map_or(rest, |(segment, _)| segment);
         let decoded = percent_encoding::percent_decode_str(segment).decode_utf8();
         decoded.map(Cow::into_owned).map(Self).map_err(|_| Error::malformed("invalid_path", "the path is not UTF-8"))
     }

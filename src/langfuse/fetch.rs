@@ -1,0 +1,162 @@
+//! Fetching one prompt. An answer is built once, and then costs a selection and a lookup.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use serde_json::{Value, json};
+
+use super::flatten;
+use super::versions::{Versions, name_in_path, require_read};
+use super::wire::{PRODUCTION, PROJECT, Prompt, Template, Which};
+use crate::model::{Blobs, Context, Error, Event, Label, Object, Reference, Result, ScopeId, Time};
+use crate::registry::{Call, Registry, Stored};
+use crate::render::{Node, Plan, Selection, View};
+use crate::state::{NOW, Version};
+
+const CACHE_BYTES: u64 = 32 << 20;
+
+/// A `Prompt` as JSON.
+#[derive(Clone)]
+pub struct Answer(pub Bytes);
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<Vec<u8>, Answer> for ByBytes {
+    fn weight(&self, key: &Vec<u8>, answer: &Answer) -> u64 {
+        (key.len() + answer.0.len()) as u64
+    }
+}
+
+/// A key names all that its answer depends on, so nothing is ever invalidated.
+pub struct Answers(Cache<Vec<u8>, Answer, ByBytes>);
+
+impl Which {
+    pub fn check(&self) -> Result<()> {
+        match (&self.version, &self.label) {
+            (Some(_), Some(_)) => Err(Error::malformed("invalid_query", "give `version` or `label`, not both")),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Answers {
+    pub fn new() -> Self {
+        Self(Cache::with_weighter(1024, CACHE_BYTES, ByBytes))
+    }
+
+    pub fn fetch(&self, registry: &Registry, call: &Call, name: &str, request: &Which) -> Result<Answer> {
+        request.check()?;
+        let name = name_in_path(name)?;
+        require_read(&call.caller, &name)?;
+        let versions = Versions::of(&call.state, &name, NOW)?;
+        let (label, version) = match request.version {
+            Some(number) => (None, versions.numbered(number)?),
+            None => versions.labelled(&call.caller, request.label.as_deref().unwrap_or(PRODUCTION))?,
+        };
+        versions.require_readable(&call.caller, version)?;
+        let resolve = request.resolve != Some(false);
+        with_selection(versions, label, version, |selection| {
+            let key = key(versions, version, selection, resolve);
+            if let Some(answer) = self.0.get(&key) {
+                return Ok(answer);
+            }
+            let prompt = read(&registry.stored, versions, version, selection, resolve)?;
+            let answer = Answer(serde_json::to_vec(&prompt).expect("it has only string keys").into_boxed_slice().into());
+            self.0.insert(key, answer.clone());
+            Ok(answer)
+        })
+    }
+}
+
+fn key(versions: Versions, version: &Version, selection: &Selection, resolve: bool) -> Vec<u8> {
+    let mut key = selection.key();
+    let described = selection.root().own().prompt.header.entry(NOW).map_or(0, |(revision, _)| *revision);
+    for number in [u64::from(resolve), described, versions.updated(version)] {
+        key.extend(number.to_le_bytes());
+    }
+    for own in selection.nodes.iter().map(Node::own) {
+        key.extend(own.version.number.to_le_bytes());
+        key.extend(own.label.map_or("", |label| label).bytes().chain([0]));
+    }
+    versions.labels(version).for_each(|label| key.extend(label.bytes().chain([0])));
+    key
+}
+
+/// A prompt that never had a label resolves nowhere else, so its draft is selected in a copy of the state where it has.
+pub fn with_selection<T>(
+    versions: Versions,
+    label: Option<&Label>,
+    version: &Version,
+    answer: impl FnOnce(&Selection) -> Result<T>,
+) -> Result<T> {
+    let (name, mut state) = (&versions.header.name, Cow::Borrowed(versions.state));
+    if !versions.line.was_released(NOW) {
+        let (prompt, label, to) = (state.get(name, NOW)?.0.id, Label::default(), Some(version.number));
+        let event = Event::LabelMoved { prompt, scope: ScopeId(0), label, from: None, to, rollback: false };
+        state.to_mut().apply(&event, &Blobs::default());
+    }
+    let reference = label.map_or_else(|| Reference::version(name, version.number), |it| Reference::label(name, it));
+    answer(&View { state: &state, at: NOW, scopes: &[] }.select(&reference)?)
+}
+
+pub fn read(stored: &Stored, versions: Versions, version: &Version, selection: &Selection, resolve: bool) -> Result<Prompt> {
+    let plan = Plan::new(selection, Context::Chat, stored)?;
+    let template = flatten::template(selection, &plan, resolve)?;
+    let commit = stored.commit(version.revision)?;
+    Ok(Prompt {
+        commit_message: stored.reason(&commit)?,
+        updated_at: stored.commit(versions.updated(version))?.time(),
+        resolution_graph: (resolve && selection.nodes.len() > 1).then(|| graph(selection)),
+        ..Prompt::new(versions, version, template, config(plan), &commit.actor.subject, commit.time())
+    })
+}
+
+impl Prompt {
+    pub fn new(versions: Versions, version: &Version, prompt: Template, config: Value, author: &str, saved: Time) -> Self {
+        let mut answer = Self {
+            id: versions.id(version),
+            project_id: PROJECT,
+            name: versions.header.name.to_string(),
+            version: version.number,
+            kind: prompt.kind(),
+            prompt,
+            config,
+            labels: Vec::new(),
+            tags: versions.header.details.tags.clone(),
+            is_active: false,
+            commit_message: None,
+            created_by: author.into(),
+            created_at: saved,
+            updated_at: saved,
+            resolution_graph: None,
+        };
+        answer.set_labels(versions, version);
+        answer
+    }
+
+    pub fn set_labels(&mut self, versions: Versions, version: &Version) {
+        self.labels = versions.labels(version).map(Into::into).collect();
+        self.is_active = self.labels.iter().any(|label| label == PRODUCTION);
+    }
+}
+
+/// Langfuse's users keep the model and its parameters in `config`, so a version that has none gives those.
+pub fn config(plan: Plan) -> Value {
+    plan.config.unwrap_or_else(|| {
+        let model = plan.model.map(|model| ("model".to_owned(), model.into()));
+        let tools = (!plan.tools.is_empty()).then(|| ("tools".to_owned(), plan.tools.into()));
+        model.into_iter().chain(plan.params).chain(tools).collect::<Object>().into()
+    })
+}
+
+fn graph(selection: &Selection) -> Value {
+    let id = |node: &Node| Reference::version(node.own().name, node.own().version.number).to_string();
+    let entry = |node: &Node| json!({"id": id(node), "name": node.own().name, "version": node.own().version.number});
+    let parents = selection.nodes.iter().rev().filter(|node| !node.includes.is_empty());
+    let children = |node: &Node| node.includes.iter().map(|(_, index)| entry(&selection.nodes[*index])).collect();
+    let dependencies: Object = parents.map(|node| (id(node), children(node))).collect();
+    json!({"root": entry(selection.root()), "dependencies": dependencies})
+}
