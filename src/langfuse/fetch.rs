@@ -1,6 +1,7 @@
 //! Fetching one prompt. An answer is built once, and then costs a selection and a lookup.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use quick_cache::Weighter;
@@ -10,10 +11,10 @@ use serde_json::{Value, json};
 use super::flatten;
 use super::versions::{Versions, name_in_path, require_read};
 use super::wire::{PRODUCTION, PROJECT, Prompt, Template, Which};
-use crate::model::{Blobs, Context, Error, Event, Label, Object, Reference, Result, ScopeId, Time};
+use crate::model::{Context, Error, Label, Object, Reference, Result, Time};
 use crate::registry::{Call, Registry, Stored};
 use crate::render::{Node, Plan, Selection, View};
-use crate::state::{NOW, Version};
+use crate::state::{NOW, Position, Timeline, Version};
 
 const CACHE_BYTES: u64 = 32 << 20;
 
@@ -85,7 +86,7 @@ fn key(versions: Versions, version: &Version, selection: &Selection, resolve: bo
     key
 }
 
-/// A prompt that never had a label resolves nowhere else, so its draft is selected in a copy of the state where it has.
+/// A prompt that never had a label resolves nowhere else, so its draft is selected in a copy of the state where it had.
 pub fn with_selection<T>(
     versions: Versions,
     label: Option<&Label>,
@@ -94,9 +95,9 @@ pub fn with_selection<T>(
 ) -> Result<T> {
     let (name, mut state) = (&versions.header.name, Cow::Borrowed(versions.state));
     if !versions.line.was_released(NOW) {
-        let (prompt, label, to) = (state.get(name, NOW)?.0.id, Label::default(), Some(version.number));
-        let event = Event::LabelMoved { prompt, scope: ScopeId(0), label, from: None, to, rollback: false };
-        state.to_mut().apply(&event, &Blobs::default());
+        let index = state.get(name, NOW)?.0.id.0 as usize;
+        let removed = (Label::default(), Timeline::new(0, Position::default()));
+        Arc::make_mut(&mut state.to_mut().prompts[index]).base.labels.push(removed);
     }
     let reference = label.map_or_else(|| Reference::version(name, version.number), |it| Reference::label(name, it));
     answer(&View { state: &state, at: NOW, scopes: &[] }.select(&reference)?)
