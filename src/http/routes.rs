@@ -97,7 +97,13 @@ impl Routes {
         let count =
             |status| self.requests.get_or_create_owned(&[("method", method), ("route", path), ("status", status)]);
         let duration = self.durations.get_or_create_owned(&[("method", method), ("route", path)]);
-        let route = Arc::new(Route { path, errors: self.errors, authenticate: self.authenticate, requests: ["2xx", "4xx", "5xx"].map(count), duration });
+        let route = Arc::new(Route {
+            path,
+            errors: self.errors,
+            authenticate: self.authenticate,
+            requests: ["2xx", "4xx", "5xx"].map(count),
+            duration,
+        });
         let filter = method
             .parse::<Method>()
             .ok()

@@ -65,7 +65,8 @@ impl Answers {
                 return Ok(answer);
             }
             let prompt = read(&registry.stored, versions, version, selection, resolve)?;
-            let answer = Answer(serde_json::to_vec(&prompt).expect("it has only string keys").into_boxed_slice().into());
+            let answer =
+                Answer(serde_json::to_vec(&prompt).expect("it has only string keys").into_boxed_slice().into());
             self.0.insert(key, answer.clone());
             Ok(answer)
         })
@@ -103,7 +104,13 @@ pub fn with_selection<T>(
     answer(&View { state: &state, at: NOW, scopes: &[] }.select(&reference)?)
 }
 
-pub fn read(stored: &Stored, versions: Versions, version: &Version, selection: &Selection, resolve: bool) -> Result<Prompt> {
+pub fn read(
+    stored: &Stored,
+    versions: Versions,
+    version: &Version,
+    selection: &Selection,
+    resolve: bool,
+) -> Result<Prompt> {
     let plan = Plan::new(selection, Context::Chat, stored)?;
     let template = flatten::template(selection, &plan, resolve)?;
     let commit = stored.commit(version.revision)?;
@@ -116,7 +123,14 @@ pub fn read(stored: &Stored, versions: Versions, version: &Version, selection: &
 }
 
 impl Prompt {
-    pub fn new(versions: Versions, version: &Version, prompt: Template, config: Value, author: &str, saved: Time) -> Self {
+    pub fn new(
+        versions: Versions,
+        version: &Version,
+        prompt: Template,
+        config: Value,
+        author: &str,
+        saved: Time,
+    ) -> Self {
         let mut answer = Self {
             id: versions.id(version),
             project_id: PROJECT,

@@ -131,7 +131,9 @@ impl Condition {
         Ok(match self {
             Self::Texts(TextColumn::Id, test) => test.passes(&[versions.id(version)]),
             Self::Texts(TextColumn::Name, test) => test.passes(&[&*versions.header.name]),
-            Self::Texts(TextColumn::Type, test) => test.passes(&[type_of(versions.state, stored, version)?.to_string()]),
+            Self::Texts(TextColumn::Type, test) => {
+                test.passes(&[type_of(versions.state, stored, version)?.to_string()])
+            }
             Self::Texts(TextColumn::Labels, test) => test.passes(&versions.labels(version).collect::<Vec<_>>()),
             Self::Texts(TextColumn::Tags, test) => test.passes(&versions.header.details.tags),
             Self::Number(column, orders, number) => {

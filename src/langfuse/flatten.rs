@@ -40,9 +40,13 @@ pub fn template(selection: &Selection, plan: &Plan, resolve: bool) -> Result<Tem
     let mut entries = Vec::from_iter(system.map(|content| Entry::Message { role: "system".into(), content }));
     for message in &top.messages {
         entries.push(match message {
-            PlannedMessage::Placeholder(name) => Entry::Placeholder { tag: PlaceholderTag::Placeholder, name: name.clone() },
+            PlannedMessage::Placeholder(name) => {
+                Entry::Placeholder { tag: PlaceholderTag::Placeholder, name: name.clone() }
+            }
             PlannedMessage::Text { parts, .. } if parts.is_empty() => continue,
-            PlannedMessage::Text { role, parts } => Entry::Message { role: role.clone(), content: writer.join(top, parts)? },
+            PlannedMessage::Text { role, parts } => {
+                Entry::Message { role: role.clone(), content: writer.join(top, parts)? }
+            }
         });
     }
     Ok(Template::Chat(entries))
@@ -83,7 +87,8 @@ impl Writer<'_> {
     fn text(&self, unit: &Unit, part: &Part) -> Result<String> {
         let is_jinja = part.syntax == Syntax::Jinja;
         // Jinja ends every line of a template with a line feed.
-        let text: Cow<str> = if is_jinja { part.text.replace("\r\n", "\n").replace('\r', "\n").into() } else { (&part.text).into() };
+        let text: Cow<str> =
+            if is_jinja { part.text.replace("\r\n", "\n").replace('\r', "\n").into() } else { (&part.text).into() };
         let tags = if is_jinja { jinja_tags(&text, unit)? } else { plain::tags(&text).collect() };
         let (mut out, mut written) = (String::with_capacity(text.len()), 0);
         for (span, tag) in tags {
@@ -127,7 +132,8 @@ fn jinja_tags<'a>(text: &'a str, unit: &Unit) -> Result<Vec<(Range<usize>, Tag<'
             }
         };
         let (inside, tag) = found.ok_or_else(|| {
-            not_portable("it needs Jinja logic, and they know only `{{ name }}`").on_line(line_at(text.as_bytes(), start))
+            not_portable("it needs Jinja logic, and they know only `{{ name }}`")
+                .on_line(line_at(text.as_bytes(), start))
         })?;
         from = start + inside.len() + 4;
         tags.push((start..from, tag));

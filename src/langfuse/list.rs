@@ -29,7 +29,8 @@ fn limit(request: &List) -> Result<usize> {
 
 fn readable<'a>(call: &Call, versions: Versions<'a>) -> impl DoubleEndedIterator<Item = &'a Version> + use<'a> {
     let name = &versions.header.name;
-    let (drafts, released) = (reads_drafts(&call.caller, name), call.caller.may(Permission::Read, name, &Scope::default()));
+    let (drafts, released) =
+        (reads_drafts(&call.caller, name), call.caller.may(Permission::Read, name, &Scope::default()));
     versions.iter().filter(move |version| drafts || released && version.released.is_some())
 }
 

@@ -76,12 +76,16 @@ fn add_others(routes: &mut Routes) {
     });
     for route in ["POST /api/public/otel/v1/traces", "POST /api/public/scores", "POST /api/public/ingestion"] {
         routes.add(route, "Langfuse: traces and scores, which are refused", |_, _, Query(Nothing {})| async {
-            let error = Error::refused("prompts_only", "promptd stores prompts only: it kept none of these traces or scores");
+            let error =
+                Error::refused("prompts_only", "promptd stores prompts only: it kept none of these traces or scores");
             Err::<Json<Value>, _>(error.hint("send them to Langfuse, as docs/langfuse.md shows"))
         });
     }
     let unknown = async |uri: Uri| {
-        refuse(&Error::not_found("no_route", format!("promptd serves only Langfuse's prompt API, not {:?}", uri.path())))
+        refuse(&Error::not_found(
+            "no_route",
+            format!("promptd serves only Langfuse's prompt API, not {:?}", uri.path()),
+        ))
     };
     routes.add_raw("/api/public/{*rest}", any(unknown));
 }
@@ -100,7 +104,9 @@ struct Refusal {
 fn refuse(error: &Error) -> Response {
     let (kind, class) = match error.kind {
         ErrorKind::Conflict if error.code.starts_with("stale_") => (error.kind, "LangfuseConflictError"),
-        ErrorKind::Malformed | ErrorKind::Refused | ErrorKind::Conflict => (ErrorKind::Malformed, "InvalidRequestError"),
+        ErrorKind::Malformed | ErrorKind::Refused | ErrorKind::Conflict => {
+            (ErrorKind::Malformed, "InvalidRequestError")
+        }
         ErrorKind::TooLarge => (error.kind, "InvalidRequestError"),
         ErrorKind::Unauthenticated => (error.kind, "UnauthorizedError"),
         ErrorKind::Forbidden => (error.kind, "ForbiddenError"),

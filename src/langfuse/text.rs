@@ -99,8 +99,11 @@ pub fn content(template: &Template, config: Option<&Value>) -> Result<Content> {
         Template::Chat(entries) => {
             for (index, entry) in entries.iter().enumerate() {
                 let message = match entry {
-                    Entry::Message { role, content } => as_plain(content, &mut escaped)
-                        .map(|content| Message { role: Some(role.clone()), content, placeholder: None }),
+                    Entry::Message { role, content } => as_plain(content, &mut escaped).map(|content| Message {
+                        role: Some(role.clone()),
+                        content,
+                        placeholder: None,
+                    }),
                     Entry::Placeholder { name, .. } => check_placeholder(name)
                         .map(|()| Message { placeholder: Some(name.clone()), ..Message::default() }),
                 };
@@ -138,7 +141,9 @@ fn push_literal(out: &mut String, text: &str) -> bool {
 }
 
 fn check_placeholder(name: &str) -> Result<()> {
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+    if name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    {
         return Ok(());
     }
     let message = format!("the placeholder {} must be a letter, then letters, digits and `_`", quoted(name));

@@ -59,7 +59,7 @@ impl<'a> Versions<'a> {
             return Ok((None, self.latest().ok_or_else(|| no_prompt(name))?));
         }
         let label: Label = label.parse().map_err(|error: Error| error.with_kind(ErrorKind::NotFound))?;
-        let held = self.line.held(&label, self.at).map(|(label, version)| (Some(label), version));
+        let held = self.line.labels_at(self.at).find(|(held, _)| **held == label).map(|(label, it)| (Some(label), it));
         held.ok_or_else(|| Error::not_found("label_not_found", format!("`{name}` has no label `{label}`")))
     }
 

@@ -7,9 +7,9 @@ use super::fetch::{read, with_selection};
 use super::text;
 use super::versions::{Versions, name_in_path, require_read, type_of};
 use super::wire::{Create, LATEST, Prompt, Relabel, Type, Which};
-use crate::decide::{Checked, Command, Pointer, Save};
+use crate::decide::{Checked, Command, Outcome, Pointer, Save};
 use crate::http::Wrote;
-use crate::model::{Error, Label, Name, Permission, Result, Scope, limits};
+use crate::model::{Error, ErrorKind, Label, Name, Permission, Result, Scope, limits};
 use crate::registry::{Call, Registry, Write, now};
 use crate::render::View;
 use crate::state::{NOW, no_prompt};
@@ -51,7 +51,9 @@ pub async fn create(registry: &Registry, mut call: Call, request: Create) -> Res
         }
     };
     let state = registry.state();
-    let versions = Versions::of(&state, &name, outcome.revision)?;
+    // A deleted prompt stays archived while its return is only proposed.
+    let versions = Versions::of(&state, &name, outcome.revision);
+    let versions = versions.map_err(|error| outcome.proposal.map_or(error, awaits_approval))?;
     let version = versions.numbered(outcome.saved[0].version)?;
     let config = request.config.unwrap_or_else(|| json!({}));
     let saved = registry.stored.commit(outcome.revision).map_or_else(|_| now(), |commit| commit.time());
@@ -63,15 +65,25 @@ pub async fn create(registry: &Registry, mut call: Call, request: Create) -> Res
 }
 
 /// A name that was deleted starts again with only the new version, under the next number: none is used twice.
-fn commands(registry: &Registry, call: &Call, save: Save, kind: Type, tags: Option<Vec<String>>) -> Result<Vec<Command>> {
+fn commands(
+    registry: &Registry,
+    call: &Call,
+    save: Save,
+    kind: Type,
+    tags: Option<Vec<String>>,
+) -> Result<Vec<Command>> {
     let (state, name) = (&*call.state, save.name.clone());
-    let old = state.get(&name, NOW).ok().map(|(prompt, header)| Versions { state, header, line: &prompt.base, at: NOW });
+    let old =
+        state.get(&name, NOW).ok().map(|(prompt, header)| Versions { state, header, line: &prompt.base, at: NOW });
     let describe = |tags| Command::Describe { name: name.clone(), description: None, tags: Some(tags) };
     if let Some(latest) = old.filter(|old| !old.header.archived).and_then(Versions::latest) {
         call.caller.require(Permission::Update, &name, &save.scope)?;
         let held = type_of(state, &*registry.stored, latest)?;
         if held != kind {
-            return Err(Error::refused("wrong_type", format!("`{name}` is a {held} prompt, and this version is {kind}")));
+            return Err(Error::refused(
+                "wrong_type",
+                format!("`{name}` is a {held} prompt, and this version is {kind}"),
+            ));
         }
         return Ok([save.into()].into_iter().chain(tags.map(describe)).collect());
     }
@@ -94,10 +106,13 @@ fn commands(registry: &Registry, call: &Call, save: Save, kind: Type, tags: Opti
 fn check_references(registry: &Registry, call: &Call, name: &Name, checked: &Checked) -> Result<()> {
     let (view, base) = (View { state: &call.state, at: NOW, scopes: &[] }, Scope::default());
     for (reference, place) in &checked.findings.includes {
-        let target = view.pick(reference, &base).ok().filter(|_| call.caller.may(Permission::Read, &reference.name, &base));
+        let target =
+            view.pick(reference, &base).ok().filter(|_| call.caller.may(Permission::Read, &reference.name, &base));
         let fault = match target {
             _ if reference.name == *name => "a prompt cannot refer to its own name",
-            Some(target) if type_of(&call.state, &*registry.stored, target.version)? == Type::Chat => "it is a chat prompt",
+            Some(target) if type_of(&call.state, &*registry.stored, target.version)? == Type::Chat => {
+                "it is a chat prompt"
+            }
             _ => continue,
         };
         return Err(Error::refused("invalid_reference", format!("cannot use `{reference}`: {fault}")).at(place));
@@ -125,7 +140,9 @@ pub async fn relabel(registry: &Registry, call: &Call, path: &str, request: Rela
     let state = registry.state();
     let versions = Versions::of(&state, &name, outcome.revision)?;
     let version = versions.numbered(number)?;
-    versions.require_readable(&call.caller, version)?;
+    versions
+        .require_readable(&call.caller, version)
+        .map_err(|error| outcome.proposal.map_or(error, awaits_approval))?;
     body.set_labels(versions, version);
     body.updated_at = registry.stored.commit(versions.updated(version)).map_or_else(|_| now(), |commit| commit.time());
     Ok(Wrote { body, revision: outcome.revision, created: false })
@@ -136,7 +153,7 @@ pub async fn delete(registry: &Registry, call: &Call, name: &str, request: &Whic
     let name = name_in_path(name)?;
     call.caller.require(Permission::Delete, &name, &Scope::default())?;
     if let Some(outcome) = registry.first_answer(call)? {
-        return Ok(Deleted { revision: outcome.revision });
+        return deleted(&outcome);
     }
     let versions = Versions::of(&call.state, &name, NOW)?;
     let withdraw = |version| Command::Withdraw { name: name.clone(), version };
@@ -144,11 +161,23 @@ pub async fn delete(registry: &Registry, call: &Call, name: &str, request: &Whic
         (Some(number), _) => vec![withdraw(versions.numbered(number)?.number)],
         (None, Some(label)) => {
             let (label, version) = versions.labelled(&call.caller, label)?;
-            let pointer = label.map(|label| Pointer { name: name.clone(), scope: Scope::default(), label: label.clone() });
+            let pointer =
+                label.map(|label| Pointer { name: name.clone(), scope: Scope::default(), label: label.clone() });
             let expect = pointer.map(|pointer| Command::Expect { pointer, version: Some(version.number) });
             expect.into_iter().chain([withdraw(version.number)]).collect()
         }
-        (None, None) => vec![versions.latest().map(|_| Command::Archive(name.clone())).ok_or_else(|| no_prompt(&name))?],
+        (None, None) => {
+            vec![versions.latest().map(|_| Command::Archive(name.clone())).ok_or_else(|| no_prompt(&name))?]
+        }
     };
-    Ok(Deleted { revision: registry.write(call, Write::new(commands, None)).await?.revision })
+    deleted(&registry.write(call, Write::new(commands, None)).await?)
+}
+
+fn deleted(outcome: &Outcome) -> Result<Deleted> {
+    outcome.proposal.map_or(Ok(Deleted { revision: outcome.revision }), |id| Err(awaits_approval(id)))
+}
+
+/// Langfuse's API cannot say "not yet", and any success would say that it is done.
+fn awaits_approval(proposal: u32) -> Error {
+    Error::new(ErrorKind::Forbidden, "awaits_approval", format!("this awaits approval, as proposal {proposal}"))
 }

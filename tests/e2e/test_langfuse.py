@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-
 from support.daemon import ok
 from support.langfuse import Routes, declined, link
 
@@ -199,3 +198,13 @@ def test_lists_filter_and_page(lf):
     first = ok(lf.get("/v3/prompts", params={"tag": "even", "limit": 4}))
     rest = ok(lf.get("/v3/prompts", params={"tag": "even", "limit": 4, "cursor": first["meta"]["cursor"]}))
     assert ([row["name"] for row in rest["data"]], rest["meta"]) == (["p08", "p10"], {"limit": 4})
+
+
+def test_a_guarded_label_waits_for_approval_and_the_answer_says_so(lf, api):
+    lf.add("p", "one", "production")
+    ok(api.put("/v1/policies/review", json={"names": "**", "labels": "production", "rules": ["approval"]}))
+    assert lf.add("p", "two", "production")["labels"] == ["latest"]
+    assert ok(lf.relabel("p", 2, "production"))["labels"] == ["latest"]
+    for selector in [{}, {"version": 1}]:
+        declined(lf.remove("p", **selector), 403, "approval")
+    assert lf.text("p") == "one"

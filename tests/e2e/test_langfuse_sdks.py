@@ -4,12 +4,12 @@ import subprocess
 import uuid
 
 import pytest
-from langfuse import Langfuse
 from langfuse.api import NotFoundError
-
 from support.daemon import CLEAN_ENV, ROOT
 from support.langfuse import keys, link
 from support.server import serving
+
+from langfuse import Langfuse
 
 
 def client(api, **options):
@@ -27,7 +27,11 @@ def test_the_python_sdk(api):
     sdk.create_prompt(name=name, prompt="Second {{user}}", commit_message="shorter")
 
     live = sdk.get_prompt(name, **fresh)
-    assert (live.compile(tone="kind", user="Ana"), live.config, live.tags) == ("Be kind. Help Ana.", {"top_p": 1}, ["a"])
+    assert (live.compile(tone="kind", user="Ana"), live.config, live.tags) == (
+        "Be kind. Help Ana.",
+        {"top_p": 1},
+        ["a"],
+    )
     assert sdk.update_prompt(name=name, version=2, new_labels=["production"]).labels == ["production", "latest"]
     assert sdk.get_prompt(name, **fresh).commit_message == "shorter"
 

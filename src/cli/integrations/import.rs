@@ -55,7 +55,8 @@ impl Import {
         copy::all(session, &remote, prompts, &mut report).await?;
         session.print(&report, |Report { prompts, copied, present, labels_moved, changed, failed }| {
             let notes = [("Changed", changed), ("Not copied", failed)].into_iter();
-            let notes = notes.flat_map(|(word, notes)| notes.iter().map(move |it| format!("{word}: {}\n", one_line(it))));
+            let notes =
+                notes.flat_map(|(word, notes)| notes.iter().map(move |it| format!("{word}: {}\n", one_line(it))));
             let counts = format!("{copied} versions copied, {present} already here, {labels_moved} labels moved");
             format!("{}{prompts} prompts: {counts}.", notes.collect::<String>())
         });

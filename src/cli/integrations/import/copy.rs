@@ -277,7 +277,8 @@ impl Import<'_> {
             self.remote.send(self.request(Method::DELETE, &[name]).query(&[("version", filler)])).await?;
         }
         if let Some(tags) = tags {
-            let request = self.remote.request(Method::PATCH, &["v1", "prompt"]).json(&json!({"name": name, "tags": tags}));
+            let request =
+                self.remote.request(Method::PATCH, &["v1", "prompt"]).json(&json!({"name": name, "tags": tags}));
             self.remote.fetch::<Written>(request).await?;
         }
         Ok(())

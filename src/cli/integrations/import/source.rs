@@ -61,7 +61,8 @@ impl Source {
         let invalid = |what: String| Error::malformed("invalid_setting", what);
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| invalid("Langfuse's address must start with http:// or https://".into()))?;
-        let key = |name| std::env::var(name).map_err(|_| invalid(format!("set {name} to that key of the Langfuse project")));
+        let key =
+            |name| std::env::var(name).map_err(|_| invalid(format!("set {name} to that key of the Langfuse project")));
         Ok(Self {
             http: http_client(&url).timeout(TIMEOUT).build().map_err(|error| invalid(causes(&error)))?,
             url,
@@ -84,7 +85,9 @@ impl Source {
         let mut prompts = Prompts::new();
         for (index, (name, numbers)) in listed.iter().enumerate() {
             progress(session, &format!("Reading {}/{}: {name}", index + 1, listed.len()));
-            let fetch = async |number: &u32| (*number, self.get(Some(name), json!({"version": number, "resolve": false})).await);
+            let fetch = async |number: &u32| {
+                (*number, self.get(Some(name), json!({"version": number, "resolve": false})).await)
+            };
             let mut fetched = stream::iter(numbers).map(|number| fetch(number)).buffered(FETCHES_AT_ONCE);
             while let Some((number, version)) = fetched.next().await {
                 match version {
