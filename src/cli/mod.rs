@@ -6,6 +6,7 @@ pub mod consumers;
 mod files;
 mod integrations;
 mod lint;
+mod models;
 mod offline;
 mod prompts;
 mod releases;
@@ -36,6 +37,8 @@ enum Command {
     Serve(Box<serve::Serve>),
     #[command(flatten)]
     Prompts(prompts::Command),
+    #[command(flatten)]
+    Models(models::Command),
     #[command(flatten)]
     Files(files::Command),
     #[command(flatten)]
@@ -76,6 +79,7 @@ async fn run(command: Command, session: &Session) -> Result<ExitCode> {
         Command::Prompts(command) => command.run(session).await,
         Command::Consumers(command) => command.run(session).await,
         Command::Integrations(command) => command.run(session).await,
+        Command::Models(command) => command.run(session).await,
         Command::Files(command) => command.run(session).await,
         Command::Releases(command) => command.run(session).await,
         Command::Audit(command) => command.run(session).await,
