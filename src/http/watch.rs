@@ -8,29 +8,23 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, future, stream};
 
 use super::{Input, Operation, Output, Query, Received, Routes};
-use crate::api::{CommitView, Cursor, Watch};
+use crate::api::audit::FollowEvents;
+use crate::api::{CommitView, Cursor};
 use crate::model::Result;
 
 pub fn add(routes: &mut Routes) {
     let stop = routes.stop.clone();
-    routes.add(
-        "GET /v1/watch",
-        "Follow the log",
-        move |registry, call, (Query(Watch { after }), LastEventId(last))| {
-            let stop = stop.clone();
-            async move {
-                let after =
-                    last.or(after).map_or(Ok(call.state.revision), |cursor| registry.place_of(&call.state, &cursor))?;
-                // Some clients and proxies show no headers until the body starts.
-                let start = Event::default().comment(format!("after {}", registry.cursor(after)));
-                // On an error the stream just ends. The client reconnects, and that request gets the cause.
-                let commits = registry
-                    .follow(call.caller, after)
-                    .scan((), |(), commit| future::ready(commit.ok().map(|it| event(&it))));
-                Ok(Feed(stream::iter([start]).chain(commits).take_until(stop.cancelled_owned()).boxed()))
-            }
-        },
-    );
+    routes.add("GET /v1/watch", "Follow the log", move |registry, call, (Query(request), LastEventId(last))| {
+        let (stop, FollowEvents { after, filter }) = (stop.clone(), request);
+        async move {
+            let (after, commits) = registry.clone().watch(&call, FollowEvents { after: last.or(after), filter })?;
+            // Some clients and proxies show no headers until the body starts.
+            let start = Event::default().comment(format!("after {}", registry.cursor(after)));
+            // On an error the stream just ends. The client reconnects, and that request gets the cause.
+            let commits = commits.scan((), |(), commit| future::ready(commit.ok().map(|it| event(&it))));
+            Ok(Feed(stream::iter([start]).chain(commits).take_until(stop.cancelled_owned()).boxed()))
+        }
+    });
 }
 
 fn event(commit: &CommitView) -> Event {

@@ -1,6 +1,7 @@
 //! Policies and proposals.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -11,9 +12,9 @@ use crate::api::{
     page_size,
 };
 use crate::decide::{self, Command, Situation};
-use crate::model::diff::diff;
-use crate::model::{Caller, Error, Event, Permission, Policy, Result, Shelf, Split, Store, decode};
-use crate::state::{Proposal, State};
+use crate::model::diff::{Change, diff};
+use crate::model::{Caller, Content, Error, Event, Permission, Policy, Result, Shelf, Split, Store, decode};
+use crate::state::{Line, Position, Proposal, State, Version};
 
 /// The prompt, as it was named then, and the scope of each step.
 pub(super) fn subjects<'a>(
@@ -85,6 +86,32 @@ impl Registry {
         Ok(details)
     }
 
+    /// From one version to each other that `target` serves, but for those whose text was erased.
+    pub(super) fn diffs(
+        &self,
+        line: &Line,
+        from: Option<u32>,
+        target: &Position,
+    ) -> Result<BTreeMap<u32, Vec<Change>>> {
+        let content = |number: Option<u32>| match number.and_then(|number| line.version(number)) {
+            Some(version) => self.unless_erased(version),
+            None => Ok(Some(Arc::default())),
+        };
+        let (before, mut diffs) = (content(from)?, BTreeMap::new());
+        for version in target.versions().into_iter().filter(|version| Some(*version) != from) {
+            let both = before.as_ref().zip(content(Some(version))?);
+            diffs.extend(both.map(|(before, after)| (version, diff(before, &after))));
+        }
+        Ok(diffs)
+    }
+
+    pub(super) fn unless_erased(&self, version: &Version) -> Result<Option<Arc<Content>>> {
+        match self.stored.content(&version.content) {
+            Err(error) if error.code == "erased" => Ok(None),
+            content => content.map(Some),
+        }
+    }
+
     fn describe(&self, call: &Call, proposal: &Proposal, at: u64, with_diffs: bool) -> Result<ProposalDetails> {
         let mut steps = Vec::new();
         for (event, name, scope) in subjects(&call.state, proposal) {
@@ -108,15 +135,10 @@ impl Registry {
                     let may_read = [Permission::Update, Permission::Promote]
                         .iter()
                         .any(|it| call.caller.may(*it, name, &step.scope));
-                    let line = call.state.prompt(*prompt).line(&step.scope).filter(|_| with_diffs && may_read);
-                    let content = |number: Option<u32>| {
-                        line.zip(number)
-                            .and_then(|(line, number)| line.version(number))
-                            .map_or(Ok(Default::default()), |it| self.stored.content(&it.content))
-                    };
-                    let served = to.iter().copied().chain(step.split.iter().flatten().map(|share| share.version));
-                    for version in served.filter(|version| line.is_some() && Some(*version) != *from) {
-                        step.diffs.insert(version, diff(&*content(*from)?, &*content(Some(version))?));
+                    if let Some(line) = call.state.prompt(*prompt).line(&step.scope).filter(|_| with_diffs && may_read)
+                    {
+                        let target = Position { version: *to, split: split.clone(), ..Position::default() };
+                        step.diffs = self.diffs(line, *from, &target)?;
                     }
                 }
                 Event::PromptRenamed { name, .. } => step.new_name = Some(name.clone()),

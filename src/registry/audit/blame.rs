@@ -1,0 +1,50 @@
+//! Which version last changed each part of a version.
+
+use indexmap::IndexMap;
+
+use crate::api::audit::{Blame, BlamedPart, ShowBlame};
+use crate::model::diff::diff;
+use crate::model::{Content, Result, Store};
+use crate::registry::reads::editors_version;
+use crate::registry::{Call, Registry};
+use crate::render::View;
+
+/// A section, or else a field of the content.
+type Part = (Option<String>, Option<String>);
+
+fn changed_parts(before: &Content, after: &Content) -> impl Iterator<Item = Part> + use<> {
+    diff(before, after).into_iter().map(|change| {
+        let field = change.field.split('.').next().filter(|_| change.section.is_none()).map(String::from);
+        (change.section, field)
+    })
+}
+
+impl Registry {
+    pub fn blame(&self, call: &Call, request: &ShowBlame) -> Result<Blame> {
+        let (name, scope) = (&request.reference.name, request.scope.clone().unwrap_or_default());
+        let view = View { state: &call.state, at: self.revision_at(call, request.at)?, scopes: &[] };
+        let top = editors_version(&call.caller, view, &request.reference, &scope)?;
+        let line = call.state.get(name, view.at)?.0.line(&scope).expect("the version is of this line");
+
+        let (mut version, mut content) = (top, self.stored.content(&top.content)?);
+        let mut found: IndexMap<Part, _> =
+            changed_parts(&Content::default(), &content).map(|part| (part, None)).collect();
+        let mut open = found.len();
+        while let Some(parent) = version.parent.and_then(|number| line.version(number)).filter(|_| open > 0) {
+            let Some(older) = self.unless_erased(parent)? else { break };
+            for part in changed_parts(&older, &content) {
+                if let Some(slot @ None) = found.get_mut(&part) {
+                    (*slot, open) = (Some(version), open - 1);
+                }
+            }
+            (version, content) = (parent, older);
+        }
+        // What no step changed is as old as the last version that was reached.
+        let parts = found.into_iter().map(|((section, field), changed_by)| {
+            let (or_earlier, by) = (changed_by.is_none() && version.parent.is_some(), changed_by.unwrap_or(version));
+            let saved = self.stored.authorship(by.revision)?;
+            Ok(BlamedPart { section, field, version: by.number, saved, or_earlier })
+        });
+        Ok(Blame { name: name.clone(), version: top.number, parts: parts.collect::<Result<_>>()? })
+    }
+}
