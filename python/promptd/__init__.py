@@ -5,13 +5,16 @@ import atexit
 import logging
 import os
 import weakref
+from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
 from ._native import Core, NotFound, Pending, Pin, Prompt, PromptdError, Rendered, Unavailable
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing import Self
+
+    from typing_extensions import Unpack
 
 __all__ = [
     "Answer",
@@ -130,8 +133,7 @@ class _Reads:
 
     def render(self, ref: str, variables: _Variables = None, **options: "Unpack[Options]") -> Rendered:
         """Renders the registry's version, or raises `PromptdError`."""
-        step = self._core.render(self._pin, ref, variables, options)
-        return step if type(step) is Rendered else _wait(step)
+        return _wait(self._core.render(self._pin, ref, variables, options))
 
     def ask(
         self,
@@ -172,8 +174,9 @@ class _AsyncReads:
 
 class _Pinned:
     def __init__(self, client: "_Connected") -> None:
-        # The client is closed at exit only while something holds it.
-        self._client, self._core = client, client._core
+        # A client that nothing holds is closed.
+        self._client = client
+        self._core: Core = client._core
         self._pin: Pin | None = client._core.turn()
 
     @property
@@ -211,8 +214,9 @@ class _Connected:
 
         `url`, `token` and the `cache` folder default to `PROMPTD_URL`, `PROMPTD_TOKEN` and `PROMPTD_CACHE`.
         """
-        self._core = Core(name, url, token, cache, timeout, nats)
+        self._core: Core = Core(name, url, token, cache, timeout, nats)
         _open.add(self)
+        weakref.finalize(self, _drop, self._core).atexit = False
 
     def status(self) -> Status:
         return self._core.status()
@@ -259,9 +263,16 @@ class AsyncClient(_Connected, _AsyncReads):
 
 
 _open: "weakref.WeakSet[_Connected]" = weakref.WeakSet()
+# A client that was dropped as `main` returned may still be closing at exit.
+_dropped: deque[Core] = deque(maxlen=8)
+
+
+def _drop(core: Core) -> None:
+    core.close()
+    _dropped.append(core)
 
 
 @atexit.register
 def _close_all() -> None:
-    for closing in [client._core.close() for client in _open]:
+    for closing in [core.close() for core in [*_dropped, *(client._core for client in _open)]]:
         _wait(closing)
