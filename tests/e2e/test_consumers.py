@@ -44,6 +44,33 @@ def test_the_client_that_is_cut_off_is_the_one_shown_behind(api, start_program):
     assert (len(consumers(api)), api.revision()) == (2, revision)
 
 
+def test_promote_waits_for_those_it_concerns_and_names_the_one_that_lags(api, start_program):
+    api.publish("team/part", "one")
+    ok(api.save("team/part", "two"))
+    api.publish("team/a", '{% include "team/part" %}')
+    api.publish("team/other", "text")
+    quick, slow, unconcerned = [start_program(api) for _ in range(3)]
+    for program, ref in [(quick, "team/part"), (slow, "team/a"), (unconcerned, "team/other")]:
+        program.turn({"ref": ref})
+    ids = {it["holds"][0]["want"]["ref"]: it["id"] for it in reported(api, 3)}
+    for program in (slow, unconcerned):
+        program.process.send_signal(signal.SIGSTOP)
+    api.publish("team/other", "it is behind on this")
+
+    def names_only_the_slow_one():
+        done = api.cli("promote", "team/part@2", "--wait", "--timeout", 1, check=False)
+        assert done.returncode != 0 and ids["team/a"] in done.stderr and ids["team/other"] not in done.stderr
+        return ids["team/part"] not in done.stderr
+
+    eventually(names_only_the_slow_one)
+    assert names_only_the_slow_one(), "a repeated promotion waits again"
+    slow.process.send_signal(signal.SIGCONT)
+    assert "2 of 2" in api.cli("promote", "team/part@1", "--wait").stderr
+    assert slow.turn({"ref": "team/a"})[0]["system"] == "one"
+    blind = api.grant("prompt:promote").cli("promote", "team/part@2", "-l", "stable", "--wait", check=False)
+    assert blind.returncode != 0 and "prompt:read" in blind.stderr
+
+
 def test_a_report_shows_only_what_the_asker_may_read(api):
     for name in ("team/a", "other/b"):
         api.publish(name, "text")

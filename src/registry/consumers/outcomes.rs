@@ -1,6 +1,6 @@
 //! What a want gives, and its tag.
 //!
-//! Each commit asks for the tag of every followed want, so a tag comes from the selection alone and touches no text.
+//! Each commit asks for the tag of every followed want, so a tag comes from the selection, not from the text.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::raw;
 use crate::api::FetchPlan;
 use crate::api::consumers::{Outcome, Tag, Want};
-use crate::model::{At, Digest, Error, Label, Name, Permission, Problem, Result, Scopes, TokenId, encode};
+use crate::model::{At, Digest, Error, Label, Name, Permission, Problem, Result, Scopes, Store, TokenId, encode};
 use crate::registry::cache::Bounded;
 use crate::registry::catalogue::model_status;
 use crate::registry::reads::require_version;
@@ -31,8 +31,8 @@ pub struct Summary {
 pub struct Outcomes {
     /// By token, since its grants never change, and by the revisions read and newest: drafts are judged at that.
     summaries: Bounded<(Option<TokenId>, Want, [u64; 2]), Arc<Summary>>,
-    /// By the revision too, which their receipts name.
-    plans: Bounded<(Tag, u64), Arc<RawValue>>,
+    /// By both revisions too: receipts name the one, and text may have been erased by the other.
+    plans: Bounded<(Tag, [u64; 2]), Arc<RawValue>>,
 }
 
 impl Outcomes {
@@ -74,6 +74,10 @@ impl Registry {
         for (buckets, selection) in &variants {
             let own = selection.root().own();
             require_version(&call.caller, own.name, own.scope, own.version)?;
+            // No label keeps a version that is named by number from being erased.
+            for pick in selection.picks().filter(|pick| pick.label.is_none()) {
+                self.stored.content(&pick.version.content)?;
+            }
             let picks = selection.picks().map(|pick| (pick.prompt.id, pick.scope, pick.version.number, pick.label));
             let model = selection.model().map(|it| model_status(call.state.catalogue(at), it, own.version.facts.kind));
             let picks: Vec<_> = picks.collect();
@@ -95,7 +99,7 @@ impl Registry {
     /// The outcome as JSON. `summary` is this caller's own, so its rights have been checked.
     pub(super) fn outcome(&self, call: &Call, want: &Want, at: u64, summary: &Summary) -> Result<Arc<RawValue>> {
         summary.error.clone().map_or(Ok(()), Err)?;
-        self.consumers.outcomes.plans.get_or(&(summary.tag.clone(), at), || {
+        self.consumers.outcomes.plans.get_or(&(summary.tag.clone(), [at, call.state.revision]), || {
             let Want { reference, scopes: Scopes { project, agent, user }, context } = want.clone();
             let request = FetchPlan { reference, context, key: None, project, agent, user, at: Some(At::Revision(at)) };
             let json = raw(&Outcome::Plans(self.plans(call, request)?));
