@@ -126,10 +126,12 @@ impl Rendered {
     pub fn into_json(mut self) -> Vec<u8> {
         const KEY: &[u8] = br#","system":"#;
         let system = std::mem::take(&mut self.system);
-        let rest = serde_json::to_vec(&self).expect("the answer has only string keys");
+        let mut rest = Vec::with_capacity(512);
+        serde_json::to_writer(&mut rest, &self).expect("the answer has only string keys");
         // Quotes inside the fields before it are escaped, so the first match is the key.
         let value = memchr::memmem::find(&rest, KEY).expect("the field is always written") + KEY.len();
-        let mut json = Vec::with_capacity(rest.len() + system.len() * 5 / 4);
+        // The escaper wants room for the worst case, and would copy to get it.
+        let mut json = Vec::with_capacity(rest.len() + system.len() * 6 + 64);
         json.extend_from_slice(&rest[..value]);
         json_escape_simd::escape_into(&system, &mut json);
         json.extend_from_slice(&rest[value + br#""""#.len()..]);

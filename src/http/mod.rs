@@ -20,11 +20,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::get;
-use futures_util::TryFutureExt;
+
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
@@ -98,13 +97,30 @@ async fn wrong_method(method: Method) -> Response {
     response
 }
 
+struct App {
+    registry: Arc<Registry>,
+    fixed: Vec<Arc<routes::Route>>,
+    router: TowerToHyperService<axum::Router>,
+}
+
+impl App {
+    async fn answer(self: Arc<Self>, request: hyper::Request<hyper::body::Incoming>) -> Result<Response, Infallible> {
+        let mut response = match self.fixed.iter().find(|route| route.is_for(&request)) {
+            Some(route) => route.serve(&self.registry, request).await,
+            None => Box::pin(self.router.call(request)).await?,
+        };
+        response.headers_mut().entry(REVISION).or_insert_with(|| self.registry.state().revision.into());
+        Ok(response)
+    }
+}
+
 /// Serves until `stop`, then lets requests in flight finish.
 pub async fn serve(listener: TcpListener, registry: Arc<Registry>, stop: CancellationToken) {
-    let Routes { router, requests, durations, .. } = routes(stop.clone());
+    let Routes { router, fixed, requests, durations, .. } = routes(stop.clone());
     registry.metrics.add("http_requests", "HTTP requests, by route and class of status", requests);
     registry.metrics.add("http_request_duration_seconds", "Time to answer an HTTP request", durations);
     let router = router.fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(registry.clone());
-    let router = TowerToHyperService::new(router);
+    let app = Arc::new(App { router: TowerToHyperService::new(router), fixed, registry });
 
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
@@ -121,17 +137,8 @@ pub async fn serve(listener: TcpListener, registry: Arc<Registry>, stop: Cancell
         };
         // It fails only on a connection that is already closed.
         let _ = stream.set_nodelay(true);
-        let (router, revisions) = (router.clone(), Arc::new(registry.revisions()));
-        let service = service_fn(move |request| {
-            let revisions = revisions.clone();
-            router
-                .call(request)
-                .map_ok(move |mut response: Response<Body>| {
-                    response.headers_mut().entry(REVISION).or_insert_with(|| (*revisions.borrow()).into());
-                    response
-                })
-                .map_err(|never: Infallible| never)
-        });
+        let app = app.clone();
+        let service = service_fn(move |request| app.clone().answer(request));
         tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
     }
     drop(listener);

@@ -6,16 +6,17 @@ use std::future::Future;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, Method};
+use axum::http::{HeaderMap, HeaderName, Method};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Body as _;
+
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
@@ -26,9 +27,19 @@ use super::wire::{Input, Output, REVISION, Received, problem};
 use crate::model::{Error, ErrorKind, Result, limits};
 use crate::registry::{Call, Metrics, Registry};
 
+static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// A request's body, straight from hyper or through the router.
+pub(super) trait Incoming:
+    hyper::body::Body<Data = Bytes, Error: Into<axum::BoxError> + Send> + Send + Unpin + 'static
+{
+}
+
+impl Incoming for hyper::body::Incoming {}
+impl Incoming for axum::body::Body {}
 
 /// How an API writes its errors, and describes them.
 #[derive(Clone, Copy)]
@@ -41,6 +52,8 @@ impl ErrorStyle {
     pub const PROBLEMS: Self = Self { write: problem, describe: |operation| operation.problems() };
 }
 
+type Handler =
+    Box<dyn Fn(Arc<Registry>, Call, &Received) -> Result<BoxFuture<'static, Result<Response>>> + Send + Sync>;
 type Authenticate = fn(&Registry, &HeaderMap) -> Result<Call>;
 
 pub struct Routes {
@@ -50,13 +63,17 @@ pub struct Routes {
     /// Cancelled when the daemon stops, which answers that never end must notice.
     pub stop: CancellationToken,
     pub(super) router: axum::Router<Arc<Registry>>,
+    /// The routes with no parameter. Finding one here first saves the router's cost, a tenth of a resolve.
+    pub(super) fixed: Vec<Arc<Route>>,
     pub(super) description: Description,
     pub(super) requests: Family<Labels<3>, Counter>,
     pub(super) durations: Family<Labels<2>, Histogram, fn() -> Histogram>,
 }
 
 /// What one route's requests share.
-struct Route {
+pub(super) struct Route {
+    method: Method,
+    handler: Handler,
     path: &'static str,
     errors: ErrorStyle,
     authenticate: Authenticate,
@@ -72,6 +89,7 @@ impl Routes {
             authenticate,
             stop,
             router: axum::Router::new(),
+            fixed: Vec::new(),
             description: Description::new(),
             requests: Family::default(),
             durations: Family::new_with_constructor(Metrics::durations),
@@ -83,45 +101,38 @@ impl Routes {
         &mut self,
         route: &'static str,
         summary: &str,
-        handler: impl Fn(Arc<Registry>, Call, I) -> F + Clone + Send + Sync + 'static,
+        handler: impl Fn(Arc<Registry>, Call, I) -> F + Send + Sync + 'static,
     ) where
         F: Future<Output = Result<O>> + Send + 'static,
     {
+        let handler: Handler = Box::new(move |registry, call, received| {
+            Ok(handler(registry, call, I::read(received)?).map_ok(O::write).boxed())
+        });
+        self.add_handler(route, summary, [I::describe, O::describe], handler);
+    }
+
+    /// Not generic, so that it is compiled once and not for each route.
+    fn add_handler(&mut self, route: &'static str, summary: &str, describe: [fn(&mut Operation); 2], handler: Handler) {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
         let described = path.replace("{*", "{");
         let mut operation = self.description.operation(method, &described, summary);
-        I::describe(&mut operation);
-        O::describe(&mut operation);
-        (self.errors.describe)(&mut operation);
+        describe.into_iter().chain([self.errors.describe]).for_each(|describe| describe(&mut operation));
 
         let count =
             |status| self.requests.get_or_create_owned(&[("method", method), ("route", path), ("status", status)]);
-        let duration = self.durations.get_or_create_owned(&[("method", method), ("route", path)]);
         let route = Arc::new(Route {
+            method: method.parse().expect("a known method"),
             path,
+            handler,
             errors: self.errors,
             authenticate: self.authenticate,
             requests: ["2xx", "4xx", "5xx"].map(count),
-            duration,
+            duration: self.durations.get_or_create_owned(&[("method", method), ("route", path)]),
         });
-        let filter = method
-            .parse::<Method>()
-            .ok()
-            .and_then(|method| MethodFilter::try_from(method).ok())
-            .expect("a known method");
+        self.fixed.extend((!path.contains('{')).then(|| route.clone()));
+        let filter = MethodFilter::try_from(route.method.clone()).expect("a known method");
         let serve = move |State(registry): State<Arc<Registry>>, request: Request| async move {
-            let started = Instant::now();
-            let answer = async {
-                let (call, input) = receive(&registry, &route, request).await?;
-                let revision = call.state.revision;
-                let mut response = handler(registry, call, input).await?.write();
-                response.headers_mut().entry(REVISION).or_insert(revision.into());
-                Ok(response)
-            };
-            let response = answer.await.unwrap_or_else(|error| route.refuse(&error));
-            route.requests[usize::from(response.status().as_u16() / 100).saturating_sub(3)].inc();
-            route.duration.observe(started.elapsed().as_secs_f64());
-            response
+            route.serve(&registry, request).await
         };
         self.add_raw(path, on(filter, serve));
     }
@@ -140,6 +151,37 @@ impl Routes {
 }
 
 impl Route {
+    pub(super) fn is_for<B>(&self, request: &Request<B>) -> bool {
+        self.path == request.uri().path() && self.method == request.method()
+    }
+
+    pub(super) async fn serve(&self, registry: &Arc<Registry>, request: Request<impl Incoming>) -> Response {
+        let started = Instant::now();
+        let response = self.answer(registry, request).await.unwrap_or_else(|error| self.refuse(&error));
+        self.requests[usize::from(response.status().as_u16() / 100).saturating_sub(3)].inc();
+        self.duration.observe(started.elapsed().as_secs_f64());
+        response
+    }
+
+    /// The token comes first, so that a stranger cannot make the daemon hold a body.
+    async fn answer(&self, registry: &Arc<Registry>, request: Request<impl Incoming>) -> Result<Response> {
+        let (parts, body) = request.into_parts();
+        let mut call = (self.authenticate)(registry, &parts.headers)?;
+        let body = if body.is_end_stream() { Bytes::new() } else { read_body(body).await? };
+        if let Some(key) = parts.headers.get(&IDEMPOTENCY_KEY) {
+            let target = parts.uri.path_and_query().map_or("", |target| target.as_str());
+            call = call.with_key(key.as_bytes(), &[parts.method.as_str().as_bytes(), target.as_bytes(), &body])?;
+        }
+        let revision = call.state.revision;
+        let answer =
+            (self.handler)(registry.clone(), call, &Received { parts: &parts, body: &body, route: self.path })?;
+        // They hold on to the connection's buffer, which hyper can then use again.
+        drop((parts, body));
+        let mut response = answer.await?;
+        response.headers_mut().entry(REVISION).or_insert_with(|| revision.into());
+        Ok(response)
+    }
+
     fn refuse(&self, error: &Error) -> Response {
         if error.kind == ErrorKind::Corrupt {
             tracing::error!(route = self.path, %error, "a request met damaged data");
@@ -162,19 +204,7 @@ fn authenticate_basic(registry: &Registry, headers: &HeaderMap) -> Result<Call> 
     registry.authenticate(password).map_err(|error| error.hint("the secret key must be a promptd token"))
 }
 
-/// The token comes first, so that a stranger cannot make the daemon hold a body.
-async fn receive<I: Input>(registry: &Registry, route: &Route, request: Request) -> Result<(Call, I)> {
-    let (parts, body) = request.into_parts();
-    let mut call = (route.authenticate)(registry, &parts.headers)?;
-    let body = if body.is_end_stream() { Bytes::new() } else { read_body(body).await? };
-    if let Some(key) = parts.headers.get("idempotency-key") {
-        let target = parts.uri.path_and_query().map_or("", |target| target.as_str());
-        call = call.with_key(key.as_bytes(), &[parts.method.as_str().as_bytes(), target.as_bytes(), &body])?;
-    }
-    Ok((call, I::read(&Received { parts: &parts, body: &body, route: route.path })?))
-}
-
-async fn read_body(body: Body) -> Result<Bytes> {
+async fn read_body(body: impl Incoming) -> Result<Bytes> {
     let too_large =
         || Error::too_large(format!("the request is over the limit of {}", limits::Size(limits::REQUEST_BYTES)));
     if body.size_hint().lower() > limits::REQUEST_BYTES as u64 {
@@ -193,6 +223,6 @@ async fn read_body(body: Body) -> Result<Bytes> {
 }
 
 /// Many clients read no answer until they have sent everything. Closing on them would hide the refusal.
-async fn discard(mut body: Body) {
+async fn discard(mut body: impl Incoming) {
     let _ = tokio::time::timeout(Duration::from_secs(5), async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }

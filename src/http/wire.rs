@@ -123,6 +123,8 @@ impl<T: Serialize + JsonSchema + Send + 'static> Output for Wrote<T> {
 
 pub fn typed_response(media_type: &'static str, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
+    // Room for all that is added later, by hyper too.
+    response.headers_mut().reserve(6);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
     response
 }

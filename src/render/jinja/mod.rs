@@ -18,7 +18,7 @@ mod source;
 mod tree;
 mod work;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,7 @@ pub fn needs_worker(source: &str) -> Option<Unbounded> {
 
 /// Checks a template and finds what it uses. Outside a worker, call it only if `needs_worker` is `None`.
 pub fn analyse(source: &str) -> Result<Analysis> {
-    names::find(&lower::template(&source::normalise(source))?)
+    names::find(&lower::template(&source::without_prose(&source::normalise(source)))?)
 }
 
 /// Answers `project(id)`. Its error fails the render as it is.
@@ -76,7 +76,7 @@ pub type Includes = HashMap<String, Result<Arc<str>>>;
 
 /// What the templates of one prompt see in one render. Built once, and shared by its sections, one at a time.
 pub struct Inputs {
-    values: HashMap<Box<str>, python::Value>,
+    values: BTreeMap<Box<str>, python::Value>,
     includes: Includes,
     project: Option<ProjectLookup>,
     budget: work::Budget,

@@ -47,6 +47,25 @@ pub fn tokens(source: &str) -> impl Iterator<Item = Result<(Token<'_>, Span), mi
     machinery::tokenize(source, false, SYNTAX.clone())
 }
 
+/// The same tags on the same lines, with next to no text between them. For analysis, since the lexer is slow on text.
+pub fn without_prose(source: &str) -> String {
+    let (mut short, mut rest) = (String::new(), source);
+    while !rest.is_empty() {
+        let (prose, from_brace) = rest.split_at(memchr::memchr(b'{', rest.as_bytes()).unwrap_or(rest.len()));
+        // Some text stays where there was any, so that nothing joins up, and the rules on stray text still see it.
+        short.extend(prose.trim_start().chars().next().or(prose.chars().next()).filter(|first| *first != '\n'));
+        short.extend(std::iter::repeat_n('\n', memchr::memchr_iter(b'\n', prose.as_bytes()).count()));
+        let is_end = |(token, _): &(Token, Span)| matches!(token, Token::VariableEnd | Token::BlockEnd);
+        let end = tokens(from_brace)
+            .map_while(Result::ok)
+            .find(is_end)
+            .map_or(from_brace.len(), |(_, span)| span.end_offset as usize);
+        short.push_str(&from_brace[..end]);
+        rest = &from_brace[end..];
+    }
+    short
+}
+
 pub fn parse(source: &str) -> Result<ast::Stmt<'_>> {
     machinery::parse(source, "", SYNTAX.clone()).map_err(|error| explain(source, &error))
 }
