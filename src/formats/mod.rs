@@ -46,6 +46,10 @@ impl Prompt {
 
     /// `error`, pointing into `file`.
     pub fn locate(&self, file: &str, error: &Error) -> Error {
+        error.clone().map_parts(|error| self.locate_one(file, &error))
+    }
+
+    fn locate_one(&self, file: &str, error: &Error) -> Error {
         let place = self.place(file, &error.place);
         let message = match error.place.line {
             Some(line) if place.line == self.line && self.text_line != self.line => {

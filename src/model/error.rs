@@ -97,6 +97,8 @@ pub struct Cause {
     pub message: String,
     pub place: Place,
     pub hint: Option<String>,
+    /// The errors that `message` lists, if this is several in one.
+    parts: Vec<Error>,
 }
 
 impl Deref for Error {
@@ -110,7 +112,7 @@ impl Deref for Error {
 impl Error {
     pub fn new(kind: ErrorKind, code: impl Into<Cow<'static, str>>, message: impl fmt::Display) -> Self {
         let (code, message) = (code.into(), message.to_string());
-        Self(Box::new(Cause { kind, code, message, place: Place::default(), hint: None }))
+        Self(Box::new(Cause { kind, code, message, place: Place::default(), hint: None, parts: Vec::new() }))
     }
 
     pub fn malformed(code: &'static str, message: impl fmt::Display) -> Self {
@@ -154,9 +156,24 @@ impl Error {
         if errors.len() <= 1 {
             return errors.pop().map_or(Ok(()), Err);
         }
+        let errors: Vec<Error> = errors.into_iter().flat_map(Self::into_parts).collect();
         let lines: Vec<String> = errors.iter().map(|error| format!("- {error}")).collect();
         let message = format!("{} problems:\n{}", errors.len(), lines.join("\n"));
-        Err(Self::new(errors[0].kind, errors[0].code.clone(), message))
+        let mut all = Self::new(errors[0].kind, errors[0].code.clone(), message);
+        all.0.parts = errors;
+        Err(all)
+    }
+
+    /// Each error that this lists, or just this one. They take its place, and the last one its hint.
+    pub fn into_parts(mut self) -> Vec<Error> {
+        let mut parts = std::mem::take(&mut self.0.parts);
+        let Some(last) = parts.last_mut() else { return vec![self] };
+        last.0.hint = last.0.hint.take().or(self.0.hint.take());
+        parts.into_iter().map(|part| self.place.file.iter().fold(part.at(&self.place), Self::in_file)).collect()
+    }
+
+    pub fn map_parts(self, change: impl FnMut(Error) -> Error) -> Self {
+        Self::all(self.into_parts().into_iter().map(change).collect()).expect_err("an error has a part")
     }
 
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {

@@ -1,10 +1,12 @@
 //! `promote` and `rollback`.
 
+use std::time::Duration;
+
 use super::input::{Reason, json_argument};
 use super::layout;
 use super::read::Where;
-use crate::api::{self, Move};
-use crate::cli::Session;
+use crate::api::{self, Move, MovedLabel, Written};
+use crate::cli::{Session, consumers};
 use crate::client::Remote;
 use crate::model::{Error, Label, Name, Reference, Result, Scope, Selector};
 
@@ -37,6 +39,12 @@ pub struct Promote {
     /// Check everything and list what would change, but write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Return only when every client that uses these prompts has the change, or fail and name those that lack it
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+    /// How long to wait
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, requires = "wait")]
+    timeout: u64,
     #[command(flatten)]
     why: Reason,
 }
@@ -49,7 +57,11 @@ impl Promote {
             None => self.moves(&remote).await?,
         };
         let request = api::Promote { moves, dry_run: self.dry_run, reason: self.why.reason };
-        layout::written(session, &remote.post("promotions", &request).await?, "Done");
+        let written: Written = remote.post("promotions", &request).await?;
+        layout::written(session, &written, "Done");
+        if self.wait {
+            wait(&remote, &request.moves, &written, Duration::from_secs(self.timeout)).await?;
+        }
         Ok(())
     }
 
@@ -83,6 +95,25 @@ impl Promote {
         });
         Ok(moves.collect())
     }
+}
+
+/// A label that was in place already counts too, so that a promotion can be repeated in order to wait again.
+async fn wait(remote: &Remote, moves: &[Move], written: &Written, timeout: Duration) -> Result<()> {
+    if let Some(proposal) = written.proposal {
+        return Err(Error::conflict(
+            "needs_approval",
+            format!("no consumer gets this until proposal {proposal} is approved"),
+        ));
+    }
+    let asked = moves.iter().map(|it| {
+        let (name, scope, label, to) =
+            (it.name.clone(), it.scope.clone().unwrap_or_default(), it.label.clone(), it.version.flatten());
+        let made = written.moved.iter().find(|made| (&made.name, &made.scope, &made.label) == (&name, &scope, &label));
+        made.cloned().unwrap_or(MovedLabel { name, scope, label, from: to, to, split: None })
+    });
+    let count = consumers::wait(remote, &asked.collect::<Vec<_>>(), written.revision, timeout).await?;
+    eprintln!("Consumers that have it: {count} of {count}.");
+    Ok(())
 }
 
 #[derive(clap::Args)]

@@ -50,9 +50,11 @@ impl Registry {
         let origins: HashMap<&str, &Pushed> =
             prompts.iter().rev().map(|pushed| (&*pushed.prompt.name, pushed)).collect();
         let origin = |place: &Place| place.prompt.as_deref().and_then(|name| origins.get(name));
-        let locate = |error: Error| match origin(&error.place) {
-            Some(Pushed { file, prompt }) => prompt.locate(file, &error),
-            None => with_files(&error, &origins),
+        let locate = |error: Error| {
+            error.map_parts(|error| match origin(&error.place) {
+                Some(Pushed { file, prompt }) => prompt.locate(file, &error),
+                None => error,
+            })
         };
 
         for _ in 0..ATTEMPTS {
@@ -210,15 +212,4 @@ impl Registry {
         });
         Ok(())
     }
-}
-
-/// Adds the file to each item of an error that lists the problems of several prompts.
-fn with_files(error: &Error, origins: &HashMap<&str, &Pushed>) -> Error {
-    let with_file = |line: &str| {
-        let (name, _) = line.strip_prefix("- prompt `")?.split_once('`')?;
-        Some(format!("- {}, {}", origins.get(name)?.file, &line[2..]))
-    };
-    let lines: Vec<String> = error.message.lines().map(|line| with_file(line).unwrap_or_else(|| line.into())).collect();
-    let listed = Error::new(error.kind, error.code.clone(), lines.join("\n")).at(&error.place);
-    error.hint.iter().fold(listed, Error::hint)
 }
