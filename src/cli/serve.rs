@@ -120,6 +120,9 @@ impl Serve {
         if token_was_given || self.data.as_os_str() != DEFAULT_DATA || address.to_string() != DEFAULT_LISTEN {
             lines.push(format!("  export PROMPTD_URL=http://{address} PROMPTD_TOKEN={token}"));
         }
+        if served.is_none() {
+            lines.push("  echo 'Hello.' > hello.md".into());
+        }
         let commands = match served.map(|(_, header)| quote(&header.name)) {
             Some(name) => ["list".into(), format!("show {name}"), "log".into(), "watch".into()],
             None => [

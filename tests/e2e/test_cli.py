@@ -17,7 +17,7 @@ def write(folder, name, text):
 def test_the_commands_of_the_greeting_run(daemon, tmp_path):
     write(tmp_path, "hello.md", "Hello.\n")
     for _ in ("empty", "with a prompt"):
-        commands = re.findall(r"^  (?!export)\S+ (?!watch)(.+)", daemon.out_file.read_text(), re.MULTILINE)
+        commands = re.findall(r"^  (?!export|echo)\S+ (?!watch)(.+)", daemon.out_file.read_text(), re.MULTILINE)
         assert commands
         for command in commands:
             assert daemon.api.cli(*shlex.split(command), cwd=tmp_path).stdout

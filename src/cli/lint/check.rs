@@ -229,7 +229,7 @@ impl Linter<'_> {
     }
 
     fn fail(&mut self, Pushed { file, prompt }: &Pushed, error: &Error) {
-        self.report.errors.push(finding(&prompt.locate(file, error)));
+        self.report.errors.extend(prompt.locate(file, error).into_parts().iter().map(finding));
     }
 
     fn warn(&mut self, Pushed { file, prompt }: &Pushed, warning: Warning) {

@@ -1,7 +1,8 @@
 //! `promptd status`.
 
-use super::layout::{block, fields, joined, or};
+use super::layout::{block, fields, joined, or, time};
 use crate::api::nats::NatsStatus;
+use crate::api::webhooks::WebhookStatus;
 use crate::api::{Nothing, Status, WorkerStatus};
 use crate::cli::Session;
 use crate::model::Result;
@@ -17,16 +18,20 @@ fn describe(status: &Status) -> String {
         .iter()
         .filter_map(|it| Some(block(&format!("Refused: {} (source {})", it.file, it.source), it.error.as_ref()?)));
     let refused: Vec<String> = refused.collect();
-    let head = fields([
-        ("Version", status.version.clone()),
-        ("Subject", status.subject.clone()),
-        ("Revision", format!("{} of history {}", status.revision, status.history)),
-        ("Head", status.head.clone()),
-        ("Storage", or(status.storage_error.as_ref().map(|cause| format!("writes are failing: {cause}")), "ok")),
-        ("Files", format!("{} loaded, {} refused", status.files.len() - refused.len(), refused.len())),
-        ("NATS", or(status.nats.as_ref().map(nats), "off")),
-        ("Workers", workers(&status.workers)),
-    ]);
+    let head = fields(
+        [
+            ("Version", status.version.clone()),
+            ("Subject", status.subject.clone()),
+            ("Revision", format!("{} of history {}", status.revision, status.history)),
+            ("Head", status.head.clone()),
+            ("Storage", or(status.storage_error.as_ref().map(|cause| format!("writes are failing: {cause}")), "ok")),
+            ("Files", format!("{} loaded, {} refused", status.files.len() - refused.len(), refused.len())),
+            ("NATS", or(status.nats.as_ref().map(nats), "off")),
+            ("Workers", workers(&status.workers)),
+        ]
+        .into_iter()
+        .chain(status.webhooks.iter().map(|it| ("Webhook", webhook(it)))),
+    );
     joined([head].into_iter().chain(refused), "\n")
 }
 
@@ -45,4 +50,9 @@ fn workers(&WorkerStatus { size, running, busy, failed, rlimits, landlock, secco
     let held = joined(limits.iter().filter(|(held, _)| *held).map(|(_, name)| name), ", ");
     let confined = if held.is_empty() { held } else { format!("; confined by {held}") };
     format!("{running} of {size} running, {busy} busy, {failed} failed{confined}")
+}
+
+fn webhook(WebhookStatus { id, behind, failure, .. }: &WebhookStatus) -> String {
+    let failing = failure.as_ref().map(|it| format!(", failing since {}: {}", time(it.since), it.error));
+    format!("{id}, {behind} commits behind{}", failing.unwrap_or_default())
 }
