@@ -38,42 +38,11 @@ impl FromStr for Cursor {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ListEvents {
-    /// Start past this place; the `next` of the page before.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub after: Option<Cursor>,
-    /// Events of this prompt, also from before a rename.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<Name>,
-    /// A subject.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub actor: Option<String>,
-    /// A type such as `label.moved`, or a family such as `label`.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
-    /// Newest commit first.
-    #[serde(default, skip_serializing_if = "super::is_default")]
-    pub reverse: bool,
-    /// A page never splits a commit, so it can hold more than this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub limit: Option<usize>,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Events {
     pub events: Vec<EventView>,
     /// Null at the end of the log. A filtered page can be empty and still have a next.
     pub next: Option<Cursor>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Watch {
-    /// Start past this place; at the newest commit if absent. `Last-Event-ID` wins over it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub after: Option<Cursor>,
 }
 
 /// The data of one server-sent event: the events of a commit that the token may see.

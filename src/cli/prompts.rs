@@ -1,13 +1,13 @@
 //! The commands of the native API.
 
 mod explain;
-mod history;
+pub(super) mod history;
 pub(super) mod input;
-mod labels;
+pub(super) mod labels;
 pub(super) mod layout;
 mod manage;
 mod project;
-mod read;
+pub(super) mod read;
 mod render;
 mod save;
 mod status;

@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
 
-use crate::api::{CommitView, Cursor, Watch};
+use crate::api::audit::{EventFilter, FollowEvents};
+use crate::api::{CommitView, Cursor};
 use crate::model::{Error, ErrorKind, Object, Problem, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -115,7 +116,13 @@ impl Remote {
 
     /// The commits past `after`, until the connection ends. To go on, call it with the last one's place.
     pub async fn watch(&self, after: &Cursor) -> Result<BoxStream<'_, Result<CommitView>>> {
-        let request = self.request(Method::GET, &["v1", "watch"]).query(&Watch { after: Some(after.clone()) });
+        self.watch_where(after, EventFilter::default()).await
+    }
+
+    /// As `watch`, with only the events that pass `filter`.
+    pub async fn watch_where(&self, after: &Cursor, filter: EventFilter) -> Result<BoxStream<'_, Result<CommitView>>> {
+        let query = FollowEvents { after: Some(after.clone()), filter };
+        let request = self.request(Method::GET, &["v1", "watch"]).query(&query);
         let events = SseByteStream::new(self.send(request).await?.bytes_stream());
         let data = events.scan((), |(), event| future::ready(event.ok())).filter_map(|event| future::ready(event.data));
         Ok(data.map(|data| serde_json::from_str(&data).map_err(|error| self.unexpected(&error))).boxed())

@@ -55,9 +55,7 @@ fn add_reads(routes: &mut Routes) {
         |registry, call, Query(request)| async move { registry.diff(&call, &request).map(Json) },
     );
     routes.add("GET /v1/events", "Read the log", |registry, call, Query(request)| async move {
-        // A filter can read through tens of thousands of commits.
-        let page = tokio::task::spawn_blocking(move || registry.events(&call, &request));
-        page.await.expect("reading the log does not panic").map(Json)
+        registry.read_aside(move |registry| registry.events(&call, &request)).await.map(Json)
     });
 }
 

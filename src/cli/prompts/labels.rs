@@ -137,7 +137,7 @@ pub struct Rollback {
     why: Reason,
 }
 
-fn name_and_label(text: &str) -> Result<(Name, Option<Label>)> {
+pub fn name_and_label(text: &str) -> Result<(Name, Option<Label>)> {
     match text.parse()? {
         Reference { name, selector: Selector::Default } => Ok((name, None)),
         Reference { name, selector: Selector::Label(label) } => Ok((name, Some(label))),

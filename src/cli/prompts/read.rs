@@ -247,7 +247,7 @@ impl Diff {
     }
 }
 
-fn change(Change { change, section, field, before, after, patch }: &Change) -> String {
+pub fn change(Change { change, section, field, before, after, patch }: &Change) -> String {
     let (verb, values) = match change {
         ChangeKind::Added => ("added", format!("+{after}")),
         ChangeKind::Removed => ("removed", format!("-{before}")),
