@@ -51,6 +51,9 @@ pub struct Edited {
     pub created: bool,
     /// Whether the label points at it. If not, consumers get nothing new until it is promoted.
     pub live: bool,
+    /// The label moves once this proposal is approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<u32>,
     pub revision: u64,
     pub warnings: Vec<Warning>,
 }
@@ -60,6 +63,11 @@ impl Edited {
     pub fn summary(&self) -> String {
         let Self { version, label, .. } = self;
         let what = format!("version {version} of {}", self.scope.describe(&self.name));
+        if let Some(proposal) = self.proposal {
+            return format!(
+                "Proposed {what} for `{label}`. It is not live until someone approves proposal {proposal}."
+            );
+        }
         match (self.created, self.live) {
             (true, true) => format!("Saved {what}, which is live as `{label}`."),
             (false, true) => format!("No new version: {what} has this content, and is live as `{label}`."),

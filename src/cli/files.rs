@@ -40,9 +40,10 @@ impl Command {
 
 fn print(session: &Session, loaded: &Loaded) {
     session.warn(&loaded.warnings);
-    session.print(loaded, |Loaded { revision, prompts, unchanged, .. }| {
+    session.print(loaded, |Loaded { revision, prompts, unchanged, proposals, .. }| {
         let lines: String = prompts.iter().map(describe).collect();
-        format!("{lines}{unchanged} unchanged; the registry is at revision {revision}")
+        let waiting: String = proposals.iter().map(|id| super::prompts::layout::proposed(*id) + "\n").collect();
+        format!("{lines}{waiting}{unchanged} unchanged; the registry is at revision {revision}")
     });
 }
 

@@ -207,9 +207,12 @@ async fn delete_template(
     if call.state.live(&name, NOW).is_err() && registry.first_answer(&call)?.is_none() {
         return declined("There is no such template.");
     }
-    let message = format!("Archived `{name}`. Its history is kept, and it can be restored.");
-    let outcome = registry.write(&call, Write::new([Command::Archive(name)], why.reason)).await?;
-    Ok(wrote(outcome.revision, Acknowledged { success: true, message }))
+    let outcome = registry.write(&call, Write::new([Command::Archive(name.clone())], why.reason)).await?;
+    let message = match outcome.proposal {
+        Some(proposal) => format!("`{name}` is served until someone approves proposal {proposal}, which archives it."),
+        None => format!("Archived `{name}`. Its history is kept, and it can be restored."),
+    };
+    Ok(wrote(outcome.revision, Acknowledged { success: outcome.proposal.is_none(), message }))
 }
 
 async fn reload(registry: Arc<Registry>, call: Call) -> Result<Wrote<Acknowledged>> {

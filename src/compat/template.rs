@@ -31,6 +31,9 @@ pub struct Done {
     pub message: String,
     /// False if the edit was saved as a draft.
     pub live: bool,
+    /// It goes live once this proposal is approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<u32>,
     pub version: u32,
     /// False if that version already had this content.
     pub created: bool,
@@ -39,8 +42,8 @@ pub struct Done {
 
 impl From<Edited> for Done {
     fn from(edited: Edited) -> Self {
-        let (message, Edited { live, version, created, warnings, .. }) = (edited.summary(), edited);
-        Self { success: true, message, live, version, created, warnings }
+        let (message, Edited { live, proposal, version, created, warnings, .. }) = (edited.summary(), edited);
+        Self { success: true, message, live, proposal, version, created, warnings }
     }
 }
 

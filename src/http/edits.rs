@@ -1,9 +1,12 @@
 //! Routes for edits of single sections.
 
+use super::native::Governed;
 use super::{Json, Routes, Wrote};
 
 pub fn add(routes: &mut Routes) {
     routes.add("POST /v1/edits", "Edit sections or variables", |registry, call, Json(request)| async move {
-        registry.edit(&call, request).await.map(|body| Wrote { revision: body.revision, created: body.created, body })
+        let body = registry.edit(&call, request).await?;
+        let is_proposed = body.proposal.is_some();
+        Ok(Governed { is_proposed, wrote: Wrote { revision: body.revision, created: body.created, body } })
     });
 }

@@ -121,7 +121,8 @@ impl Registry {
     }
 
     /// Reads the state at the outcome's revision, so that a retry gets the same answer.
-    fn edited(&self, request: &EditPrompt, Outcome { revision, mut saved, warnings, .. }: Outcome) -> Result<Edited> {
+    fn edited(&self, request: &EditPrompt, outcome: Outcome) -> Result<Edited> {
+        let Outcome { revision, mut saved, warnings, proposal, .. } = outcome;
         let (saved, state) = (saved.pop().expect("a save has a result"), self.state());
         let (prompt, header) = state.get(&saved.name, revision)?;
         let line = prompt.line(&saved.scope).expect("a version was saved to it");
@@ -132,6 +133,7 @@ impl Registry {
             parent: line.version(saved.version).and_then(|version| version.parent),
             created: saved.created,
             live: line.labelled(label, revision).is_some_and(|live| live.number == saved.version),
+            proposal,
             name: saved.name,
             scope: saved.scope,
             revision,

@@ -87,6 +87,7 @@ impl Registry {
             });
             return Ok(Loaded {
                 revision: outcome.revision,
+                proposals: outcome.proposal.filter(|_| !load.check).into_iter().collect(),
                 warnings: warnings.into_iter().chain(placed).collect(),
                 ..loaded
             });

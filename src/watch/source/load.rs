@@ -64,6 +64,7 @@ impl Source {
                     }
                     if reload.is_some_and(|reload| self.files[&path].is_readable_by(&reload.caller)) {
                         report.loaded.prompts.extend(loaded.prompts);
+                        report.loaded.proposals.extend(loaded.proposals);
                         report.loaded.unchanged += loaded.unchanged;
                         report.loaded.warnings.extend(loaded.warnings);
                     }
