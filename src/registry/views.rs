@@ -1,11 +1,12 @@
 //! Stored events as users see them: with names for ids, and only what the reader may know.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Registry;
 use crate::api::{Affected, EventView, Notice};
 use crate::model::{
-    Caller, Commit, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Split, Store, decode,
+    Caller, Commit, Digest, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Split, Store,
+    decode,
 };
 use crate::render::usage::{self, Served};
 use crate::state::{NOW, State, Token};
@@ -144,6 +145,15 @@ impl Registry {
         }
     }
 
+    /// Without its secrets, even though they are sealed.
+    pub(super) fn shown_document(&self, shelf: Shelf, body: &Digest) -> Result<Value> {
+        let mut document: Value = decode(&self.stored.blob(body)?)?;
+        if let Some(fields) = document.as_object_mut().filter(|_| shelf != Shelf::Project) {
+            fields.retain(|key, _| !key.starts_with("sealed"));
+        }
+        Ok(document)
+    }
+
     /// One event as `caller` may see it, if at all.
     pub(super) fn view(
         &self,
@@ -204,10 +214,9 @@ impl Registry {
                     view.document = Some(json!({"name": name, "grants": caller.grants, "expires": expires}));
                 }
             }
-            Event::DocumentSet { id, .. } => {
+            Event::DocumentSet { shelf, id, .. } => {
                 view.id = Some(id.to_string());
-                view.document = event.blob_to_apply().map(|body| decode(&self.stored.blob(body)?)).transpose()?;
-                view.document.as_mut().and_then(|document| document.as_object_mut()?.shift_remove("sealed_key"));
+                view.document = event.blob_to_apply().map(|body| self.shown_document(*shelf, body)).transpose()?;
             }
             Event::RunRecorded { run, .. } => view.run = Some(run.clone()),
             Event::VersionEvaluated { evaluation, .. } => {

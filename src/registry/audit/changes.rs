@@ -7,7 +7,7 @@ use super::filter::{Names, places};
 use crate::api::audit::{Changes, ListChanges, RegistryChange};
 use crate::api::page_size;
 use crate::model::name::quoted;
-use crate::model::{At, Caller, Digest, Error, Name, Permission, Result, Shelf, Store, decode, encode, limits};
+use crate::model::{At, Caller, Digest, Error, Name, Permission, Result, Shelf, encode, limits};
 use crate::registry::{Call, Registry};
 use crate::state::{Line, Position, Prompt};
 
@@ -160,21 +160,11 @@ impl Registry {
                 RegistryChange { diffs: self.diffs(line, from, target)?, ..change }
             }
             Found::Document(shelf, id, bodies) => {
-                let [before, after] = bodies.map(|body| body.map_or(Ok(Value::Null), |it| self.shown_body(shelf, it)));
+                let [before, after] =
+                    bodies.map(|body| body.map_or(Ok(Value::Null), |it| self.shown_document(shelf, it)));
                 let (kind, id) = (shelf.to_string(), Some(id.into()));
                 RegistryChange { kind, id, before: before?, after: after?, ..Default::default() }
             }
         })
-    }
-
-    fn shown_body(&self, shelf: Shelf, body: &Digest) -> Result<Value> {
-        let mut document: Value = decode(&self.stored.blob(body)?)?;
-        match (shelf, document.as_object_mut()) {
-            (Shelf::Provider, Some(fields)) => drop(fields.shift_remove("sealed_key")),
-            // Its address can be a secret too.
-            (Shelf::Webhook, Some(fields)) => fields.clear(),
-            _ => {}
-        }
-        Ok(document)
     }
 }
