@@ -49,15 +49,13 @@ impl Scope {
         &*self.0 == "base"
     }
 
+    /// A layered render asks this dozens of times. No id holds a `/`, so the first byte and their count settle it.
     pub fn level(&self) -> Level {
-        let last = self.rsplit('/').next().unwrap_or_default();
-        match last.split_once(':') {
-            None if self.is_base() => Level::Base,
-            None => Level::Server,
-            Some(("project", _)) => Level::Project,
-            Some(("agent", _)) => Level::Agent,
-            Some(("tool", _)) => Level::Tool,
-            Some(_) => Level::User,
+        match self.as_bytes()[0] {
+            b'b' => Level::Base,
+            b's' => Level::Server,
+            b'u' => Level::User,
+            _ => [Level::Project, Level::Agent, Level::Tool][self.bytes().filter(|byte| *byte == b'/').count()],
         }
     }
 
@@ -77,7 +75,7 @@ impl Scope {
 
     /// The tool that a tool's scope is about.
     pub fn tool(&self) -> Option<&str> {
-        self.rsplit_once('/')?.1.strip_prefix("tool:")
+        (self.level() == Level::Tool).then(|| self.rsplit_once('/')?.1.strip_prefix("tool:"))?
     }
 }
 

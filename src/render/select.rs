@@ -322,7 +322,7 @@ impl<'a> Selection<'a> {
     /// Equal for two selections that give the same plan. It names content and not versions or users, so
     /// nothing has to be invalidated, and users with the same overrides share a plan.
     pub fn key(&self) -> Vec<u8> {
-        let mut key = Vec::with_capacity(256);
+        let mut key = Vec::with_capacity(768);
         for node in &self.nodes {
             for pick in node.picks() {
                 let tool = pick.scope.tool().unwrap_or_default();
