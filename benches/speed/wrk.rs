@@ -41,9 +41,9 @@ pub async fn compare(bench: &Bench, loads: [Load<'_>; 2]) -> Result<[f64; 2]> {
     for round in 0..bench.rounds() {
         for (load, rates) in loads.iter().zip(&mut rates) {
             if round == 0 && !bench.quick {
-                rate(*load, 2).await?;
+                rate(*load, 1).await?;
             }
-            rates.push(rate(*load, bench.size(10, 1)).await?);
+            rates.push(rate(*load, bench.size(4, 1)).await?);
         }
     }
     Ok(rates.map(|mut rates| percentile(&mut rates, 50)))
