@@ -5,6 +5,8 @@ use crate::api::WithReason;
 use crate::decide::Command;
 use crate::model::{Error, Result, Shelf};
 
+type Verdict = fn(u32) -> Command;
+
 pub fn add(routes: &mut Routes) {
     routes.add("GET /v1/policies", "List label policies", |registry, call, Query(request)| async move {
         registry.policies(&call, &request).map(Json)
@@ -28,7 +30,7 @@ pub fn add(routes: &mut Routes) {
     routes.add("GET /v1/proposals/{id}", "One proposal, with its diff", |registry, call, (Id(id), Query(request))| async move {
         registry.proposal(&call, number(&id)?, &request).map(Json)
     });
-    let verdicts: [(_, _, fn(u32) -> Command); 2] = [
+    let verdicts: [(_, _, Verdict); 2] = [
         ("POST /v1/proposals/{id}/approve", "Apply a proposal exactly as it was made", Command::Approve),
         ("POST /v1/proposals/{id}/reject", "Reject a proposal, or take one's own back", Command::Reject),
     ];
