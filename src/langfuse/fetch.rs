@@ -4,8 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use serde_json::{Value, json};
 
 use super::flatten;
@@ -16,23 +14,8 @@ use crate::registry::{Call, Registry, Stored};
 use crate::render::{Node, Plan, Selection, View};
 use crate::state::{NOW, Position, Timeline, Version};
 
-const CACHE_BYTES: u64 = 32 << 20;
-
 /// A `Prompt` as JSON.
-#[derive(Clone)]
 pub struct Answer(pub Bytes);
-
-#[derive(Clone)]
-struct ByBytes;
-
-impl Weighter<Vec<u8>, Answer> for ByBytes {
-    fn weight(&self, key: &Vec<u8>, answer: &Answer) -> u64 {
-        (key.len() + answer.0.len()) as u64
-    }
-}
-
-/// A key names all that its answer depends on, so nothing is ever invalidated.
-pub struct Answers(Cache<Vec<u8>, Answer, ByBytes>);
 
 impl Which {
     pub fn check(&self) -> Result<()> {
@@ -43,38 +26,28 @@ impl Which {
     }
 }
 
-impl Answers {
-    pub fn new() -> Self {
-        Self(Cache::with_weighter(1024, CACHE_BYTES, ByBytes))
-    }
-
-    pub fn fetch(&self, registry: &Registry, call: &Call, name: &str, request: &Which) -> Result<Answer> {
-        request.check()?;
-        let name = name_in_path(name)?;
-        require_read(&call.caller, &name)?;
-        let versions = Versions::of(&call.state, &name, NOW)?;
-        let (label, version) = match request.version {
-            Some(number) => (None, versions.numbered(number)?),
-            None => versions.labelled(&call.caller, request.label.as_deref().unwrap_or(PRODUCTION))?,
-        };
-        versions.require_readable(&call.caller, version)?;
-        let resolve = request.resolve != Some(false);
-        with_selection(versions, label, version, |selection| {
-            let key = key(versions, version, selection, resolve);
-            if let Some(answer) = self.0.get(&key) {
-                return Ok(answer);
-            }
-            let prompt = read(&registry.stored, versions, version, selection, resolve)?;
-            let answer =
-                Answer(serde_json::to_vec(&prompt).expect("it has only string keys").into_boxed_slice().into());
-            self.0.insert(key, answer.clone());
-            Ok(answer)
-        })
-    }
+pub fn fetch(registry: &Registry, call: &Call, name: &str, request: &Which) -> Result<Answer> {
+    request.check()?;
+    let name = name_in_path(name)?;
+    require_read(&call.caller, &name)?;
+    let versions = Versions::of(&call.state, &name, NOW)?;
+    let (label, version) = match request.version {
+        Some(number) => (None, versions.numbered(number)?),
+        None => versions.labelled(&call.caller, request.label.as_deref().unwrap_or(PRODUCTION))?,
+    };
+    versions.require_readable(&call.caller, version)?;
+    let resolve = request.resolve != Some(false);
+    with_selection(versions, label, version, |selection| {
+        let key = key(versions, version, selection, resolve);
+        registry.cached_answer(&key, || read(&registry.stored, versions, version, selection, resolve)).map(Answer)
+    })
 }
 
+/// It names all that the answer depends on.
 fn key(versions: Versions, version: &Version, selection: &Selection, resolve: bool) -> Vec<u8> {
     let mut key = selection.key();
+    // No key of a native answer starts with this.
+    key.insert(0, u8::MAX);
     let described = selection.root().own().prompt.header.entry(NOW).map_or(0, |(revision, _)| *revision);
     for number in [u64::from(resolve), described, versions.updated(version)] {
         key.extend(number.to_le_bytes());

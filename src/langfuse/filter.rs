@@ -132,7 +132,7 @@ impl Condition {
             Self::Texts(TextColumn::Id, test) => test.passes(&[versions.id(version)]),
             Self::Texts(TextColumn::Name, test) => test.passes(&[&*versions.header.name]),
             Self::Texts(TextColumn::Type, test) => {
-                test.passes(&[type_of(versions.state, stored, version)?.to_string()])
+                test.passes(type_of(versions.state, stored, version)?.map(|kind| kind.to_string()).as_slice())
             }
             Self::Texts(TextColumn::Labels, test) => test.passes(&versions.labels(version).collect::<Vec<_>>()),
             Self::Texts(TextColumn::Tags, test) => test.passes(&versions.header.details.tags),

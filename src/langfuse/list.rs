@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::fetch::{config, with_selection};
 use super::filter::conditions;
 use super::versions::{Versions, reads_drafts, type_of};
-use super::wire::{List, PAGE, PRODUCTION};
-use crate::model::{Context, Error, Kind, Permission, Result, Scope, Store};
+use super::wire::{List, PAGE, PRODUCTION, Type};
+use crate::model::{Context, Error, Kind, Permission, Result, Scope, Store, unless_erased};
 use crate::registry::{Call, Registry, Stored};
 use crate::render::Plan;
 use crate::state::{NOW, Version};
@@ -75,12 +75,15 @@ pub fn by_page(registry: &Registry, call: &Call, request: &List) -> Result<Value
 fn summary(stored: &Stored, versions: Versions, matching: &[&Version]) -> Result<Value> {
     let last = matching.last().expect("a row has a version");
     let updated = matching.iter().map(|version| versions.updated(version)).fold(0, u64::max);
-    // A draft whose reference is gone has no plan, and is still listed.
+    // A version that was erased, or whose reference is gone, has no plan, and is still listed.
     let last_config = with_selection(versions, None, last, |it| Plan::new(it, Context::Chat, stored).map(config))
-        .or_else(|_| stored.content(&last.content).map(|content| content.config.clone().unwrap_or(json!({}))))?;
+        .or_else(|_| {
+            unless_erased(stored.content(&last.content))
+                .map(|content| content.and_then(|it| it.config.clone()).unwrap_or(json!({})))
+        })?;
     Ok(json!({
         "name": versions.header.name,
-        "type": type_of(versions.state, stored, last)?,
+        "type": type_of(versions.state, stored, last)?.unwrap_or(Type::Text),
         "versions": matching.iter().map(|version| version.number).collect::<Vec<_>>(),
         "labels": matching.iter().flat_map(|version| versions.labels(version)).collect::<IndexSet<_>>(),
         "tags": versions.header.details.tags,
@@ -105,7 +108,7 @@ pub fn by_cursor(registry: &Registry, call: &Call, request: &List) -> Result<Val
         let production = versions.labelled(&call.caller, PRODUCTION).ok().map(|(_, version)| version);
         Ok(json!({
             "name": versions.header.name,
-            "type": type_of(versions.state, stored, latest)?,
+            "type": type_of(versions.state, stored, latest)?.unwrap_or(Type::Text),
             "tags": versions.header.details.tags,
             "latestVersion": latest.number,
             "latestVersionCreatedAt": saved(latest)?,

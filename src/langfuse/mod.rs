@@ -9,8 +9,6 @@ mod versions;
 pub mod wire;
 mod writes;
 
-use std::sync::Arc;
-
 use axum::http::Uri;
 use axum::response::Response;
 use axum::routing::any;
@@ -34,13 +32,10 @@ pub fn add(routes: &mut Routes) {
 }
 
 fn add_prompts(routes: &mut Routes) {
-    let answers = Arc::new(fetch::Answers::new());
     routes.add(
         "GET /api/public/v2/prompts/{*name}",
         "Langfuse: fetch a prompt",
-        move |registry, call, (Id(name), Query(request))| {
-            std::future::ready(answers.fetch(&registry, &call, &name, &request))
-        },
+        |registry, call, (Id(name), Query(request))| async move { fetch::fetch(&registry, &call, &name, &request) },
     );
     routes.add("POST /api/public/v2/prompts", "Langfuse: add a version", |registry, call, Json(request)| async move {
         writes::create(&registry, call, request).await

@@ -1,7 +1,7 @@
 //! A prompt's versions as Langfuse sees them: those of its base that are not withdrawn.
 
 use super::wire::{LATEST, Type};
-use crate::model::{Caller, Error, ErrorKind, Label, Name, Permission, Result, Scope, Store, limits};
+use crate::model::{Caller, Error, ErrorKind, Label, Name, Permission, Result, Scope, Store, limits, unless_erased};
 use crate::render::{View, no_version};
 use crate::state::{Header, Line, NOW, State, Version, no_prompt};
 
@@ -91,17 +91,17 @@ impl<'a> Versions<'a> {
     }
 }
 
-/// Text is a system prompt alone, its own or one that it extends.
-pub fn type_of(state: &State, store: &dyn Store, version: &Version) -> Result<Type> {
+/// Text is a system prompt alone, its own or one that it extends. `None` if the content was erased.
+pub fn type_of(state: &State, store: &dyn Store, version: &Version) -> Result<Option<Type>> {
     let view = View { state, at: NOW, scopes: &[] };
     let parent = |child: &&Version| Some(view.pick(child.facts.extends.as_ref()?, &Scope::default()).ok()?.version);
     let mut has_system = false;
     for version in std::iter::successors(Some(version), parent).take(limits::INCLUDE_DEPTH + 1) {
-        let content = store.content(&version.content)?;
+        let Some(content) = unless_erased(store.content(&version.content))? else { return Ok(None) };
         if content.body.is_some() || !content.messages.is_empty() {
-            return Ok(Type::Chat);
+            return Ok(Some(Type::Chat));
         }
         has_system |= !content.system.is_empty();
     }
-    Ok(if has_system { Type::Text } else { Type::Chat })
+    Ok(Some(if has_system { Type::Text } else { Type::Chat }))
 }

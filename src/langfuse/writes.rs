@@ -78,8 +78,7 @@ fn commands(
     let describe = |tags| Command::Describe { name: name.clone(), description: None, tags: Some(tags) };
     if let Some(latest) = old.filter(|old| !old.header.archived).and_then(Versions::latest) {
         call.caller.require(Permission::Update, &name, &save.scope)?;
-        let held = type_of(state, &*registry.stored, latest)?;
-        if held != kind {
+        if let Some(held) = type_of(state, &*registry.stored, latest)?.filter(|held| *held != kind) {
             return Err(Error::refused(
                 "wrong_type",
                 format!("`{name}` is a {held} prompt, and this version is {kind}"),
@@ -110,7 +109,7 @@ fn check_references(registry: &Registry, call: &Call, name: &Name, checked: &Che
             view.pick(reference, &base).ok().filter(|_| call.caller.may(Permission::Read, &reference.name, &base));
         let fault = match target {
             _ if reference.name == *name => "a prompt cannot refer to its own name",
-            Some(target) if type_of(&call.state, &*registry.stored, target.version)? == Type::Chat => {
+            Some(target) if type_of(&call.state, &*registry.stored, target.version)? == Some(Type::Chat) => {
                 "it is a chat prompt"
             }
             _ => continue,
