@@ -2,7 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.daemon import Daemon  # noqa: E402
+from support.daemon import Daemon
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ async function read() {
     body: JSON.stringify({ items: references.map((ref) => ({ render: { ref } })) }),
     signal: AbortSignal.timeout(10_000),
   });
+  /** @type {Place & {items: {render?: {system: string}, error?: {detail: string}}[], detail?: string}} */
   const { history, revision, items, detail } = await response.json();
   if (!response.ok) throw new Error(detail);
   for (const { error } of items) if (error) console.error(error.detail);
@@ -46,7 +47,7 @@ async function cue(place) {
     held = now;
     if (JSON.stringify(now.texts) !== before) console.log(JSON.stringify(now.texts));
   } catch (error) {
-    console.error(`cannot read the prompts: ${error.message}`);
+    console.error(`cannot read the prompts: ${error}`);
   } finally {
     reading = false;
   }
@@ -54,5 +55,7 @@ async function cue(place) {
 
 const nats = await connect({ servers: NATS_URL, maxReconnectAttempts: -1, waitOnFirstConnect: true });
 for (const subject of ["promptd.events.>", "promptd.head"]) {
-  nats.subscribe(subject, { callback: (error, message) => (error ? console.error(error.message) : cue(message.json())) });
+  nats.subscribe(subject, {
+    callback: (error, message) => void (error ? console.error(error.message) : cue(message.json())),
+  });
 }
