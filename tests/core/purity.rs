@@ -6,9 +6,9 @@ const ROWS: [&[&str]; 7] = [
     &["api", "model"],
     &["render", "state"],
     &["decide", "formats"],
-    &["log", "providers", "sandbox"],
+    &["client", "log", "providers", "sandbox"],
     &["registry"],
-    &["client", "compat", "consumer", "http", "langfuse", "mcp", "nats", "watch", "webhooks"],
+    &["compat", "consumer", "http", "langfuse", "mcp", "nats", "watch", "webhooks"],
     &["cli"],
 ];
 const IMPURE: [&str; 9] =
