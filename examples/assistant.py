@@ -2,7 +2,7 @@
 
     pip install ./python anthropic
     promptd seed
-    PROMPTD_TOKEN=... ANTHROPIC_API_KEY=... python examples/assistant.py Ada ada@example.com
+    PROMPTD_TOKEN=... ANTHROPIC_API_KEY=... python examples/assistant.py Guest user@example.com
 
 Promote a version of `assistant/system` while it runs: the next answer uses it.
 """

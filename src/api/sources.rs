@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::diff::Change;
-use crate::model::{Content, Details, Label, Name, Scope, Warning};
+use crate::model::{At, Content, Details, Label, Name, Scope, Warning};
 
 /// One version, as a file gives it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -160,7 +160,7 @@ pub struct ExportQuery {
     pub from: Option<String>,
     /// The `revision` of the first page, so that all pages show one moment.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<u64>,
+    pub at: Option<At>,
 }
 
 /// Each version that holds the label, layers included, as a file would give it.

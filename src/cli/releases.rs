@@ -49,7 +49,7 @@ pub enum Command {
 pub struct When {
     /// Read as at a past revision or time
     #[arg(long, value_name = "WHEN")]
-    at: Option<At>,
+    pub at: Option<At>,
 }
 
 impl Command {

@@ -6,7 +6,7 @@
 //!
 //! let client = Client::new(Options::from_env("support-bot"))?;
 //! let turn = client.turn();
-//! let served = turn.render(request("support/system@stable", serde_json::json!({"user": "Ada"}))?).await?;
+//! let served = turn.render(request("support/system@stable", serde_json::json!({"user": "Guest"}))?).await?;
 //! println!("{}", served.rendered.system);
 //! # Ok(()) }
 //! ```

@@ -50,7 +50,7 @@ impl Step<'_> {
             .state
             .token(id)
             .ok_or_else(|| Error::not_found("token_not_found", format!("there is no token {}", id.0)))?;
-        if !token.revoked {
+        if token.revoked.is_none() {
             self.emit(Event::TokenRevoked { token: id });
         }
         Ok(())

@@ -1,30 +1,30 @@
 //! The routes of providers, models, settings and evaluations.
 
 use super::{Id, Json, Query, Routes, Wrote};
-use crate::api::{Nothing, SetSetting, WithReason};
+use crate::api::{SetSetting, WithReason};
 use crate::model::Shelf;
 
 pub fn add(routes: &mut Routes) {
-    routes.add("GET /v1/providers", "List providers", |registry, call, Query(Nothing {})| async move {
-        registry.providers(&call).map(Json)
+    routes.add("GET /v1/providers", "List providers", |registry, call, Query(when)| async move {
+        registry.providers(&call, &when).map(Json)
     });
-    routes.add("GET /v1/providers/{slug}", "One provider", |registry, call, Id(slug)| async move {
-        registry.provider(&call, &slug).map(Json)
+    routes.add("GET /v1/providers/{slug}", "One provider", |registry, call, (Id(slug), Query(when))| async move {
+        registry.provider(&call, &slug, &when).map(Json)
     });
     routes.add("PUT /v1/providers/{slug}", "Set a provider", |registry, call, (Id(slug), Json(request))| async move {
         registry.set_provider(&call, slug, request).await.map(Wrote::from)
     });
-    routes.add("GET /v1/models", "List models", |registry, call, Query(Nothing {})| async move {
-        Ok(Json(registry.models(&call)))
+    routes.add("GET /v1/models", "List models", |registry, call, Query(when)| async move {
+        registry.models(&call, &when).map(Json)
     });
-    routes.add("GET /v1/models/{slug}", "One model", |registry, call, Id(slug)| async move {
-        registry.model(&call, &slug).map(Json)
+    routes.add("GET /v1/models/{slug}", "One model", |registry, call, (Id(slug), Query(when))| async move {
+        registry.model(&call, &slug, &when).map(Json)
     });
     routes.add("PUT /v1/models/{slug}", "Set a model", |registry, call, (Id(slug), Json(request))| async move {
         registry.set_model(&call, slug, request).await.map(Wrote::from)
     });
-    routes.add("GET /v1/settings", "The registry's settings", |registry, call, Query(Nothing {})| async move {
-        Ok(Json(registry.settings(&call)))
+    routes.add("GET /v1/settings", "The registry's settings", |registry, call, Query(when)| async move {
+        registry.settings(&call, &when).map(Json)
     });
     routes.add(
         "PUT /v1/settings/{name}",

@@ -112,7 +112,7 @@ fn add_administration(routes: &mut Routes) {
         },
     );
     routes.add("GET /v1/tokens", "List tokens", |registry, call, Query(request)| async move {
-        Ok(Json(registry.tokens(&call, &request)))
+        registry.tokens(&call, &request).map(Json)
     });
     routes.add("POST /v1/tokens", "Create a token", |registry, call, Json(request)| async move {
         registry.create_token(&call, request).await.map(|body| Wrote { revision: body.revision, created: true, body })

@@ -49,6 +49,11 @@ impl Patterns {
         self.iter().any(|pattern| matches(pattern, text))
     }
 
+    /// Whether it matches something below `segment`.
+    pub fn reaches_below(&self, segment: &str) -> bool {
+        self.iter().filter_map(|pattern| pattern.split_once('/')).any(|(first, _)| matches_segment(first, segment))
+    }
+
     /// `project:P/**` takes in `project:P` itself: whoever runs a project's agents runs the project.
     pub fn matches_scope(&self, scope: &str) -> bool {
         self.matches(scope)

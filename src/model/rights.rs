@@ -173,6 +173,17 @@ impl Caller {
         if self.is_admin() { Ok(()) } else { Err(lacks(Permission::Admin, "**", &Scope::default(), "")) }
     }
 
+    /// Whether some read that it may make applies the layer at `scope`, as an agent's applies its project's.
+    pub fn is_served(&self, name: &Name, scope: &Scope) -> bool {
+        let is_below = |grant: &Grant| {
+            scope.level() <= Level::Server
+                || grant.scopes.as_ref().is_some_and(|it| scope.level() == Level::Project && it.reaches_below(scope))
+        };
+        self.grants.iter().any(|grant| {
+            grant.has(Permission::Read) && grant.names.matches(name) && (grant.reaches(scope) || is_below(grant))
+        })
+    }
+
     /// Reading for a project, agent or user needs each scope named, but an agent's brings its project along.
     pub fn require_read(&self, name: &Name, scopes: &[Scope]) -> Result<()> {
         if scopes.is_empty() {

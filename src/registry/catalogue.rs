@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Call, Registry, Write};
 use crate::api::{
-    KeyStatus, ModelDetails, ModelStatus, Models, ProviderDetails, Providers, SetModel, SetProvider, Settings, Written,
+    AsOf, KeyStatus, ModelDetails, ModelStatus, Models, ProviderDetails, Providers, SetModel, SetProvider, Settings,
+    Written,
 };
 use crate::decide::Command;
 use crate::model::{Error, Kind, Model, Provider, Result, Shelf};
@@ -31,15 +32,20 @@ fn missing(shelf: Shelf, slug: &str) -> Error {
 }
 
 impl Registry {
-    pub fn providers(&self, call: &Call) -> Result<Providers> {
+    fn catalogue_at<'a>(&self, call: &'a Call, when: &AsOf) -> Result<&'a Catalogue> {
+        Ok(call.state.catalogue(self.revision_at(call, when.at)?))
+    }
+
+    pub fn providers(&self, call: &Call, when: &AsOf) -> Result<Providers> {
         call.caller.require_admin()?;
-        let all = call.state.catalogue(NOW).providers.iter();
+        let all = self.catalogue_at(call, when)?.providers.iter();
         Ok(Providers { providers: all.map(|(slug, provider)| self.provider_details(slug, provider)).collect() })
     }
 
-    pub fn provider(&self, call: &Call, slug: &str) -> Result<ProviderDetails> {
+    pub fn provider(&self, call: &Call, slug: &str, when: &AsOf) -> Result<ProviderDetails> {
         call.caller.require_admin()?;
-        let provider = call.state.catalogue(NOW).providers.get(slug).ok_or_else(|| missing(Shelf::Provider, slug))?;
+        let provider =
+            self.catalogue_at(call, when)?.providers.get(slug).ok_or_else(|| missing(Shelf::Provider, slug))?;
         Ok(self.provider_details(slug, provider))
     }
 
@@ -54,17 +60,17 @@ impl Registry {
     }
 
     /// Any token may list them: an author has to choose one.
-    pub fn models(&self, call: &Call) -> Models {
-        let catalogue = call.state.catalogue(NOW);
-        Models { models: catalogue.models.keys().filter_map(|slug| model_details(catalogue, slug)).collect() }
+    pub fn models(&self, call: &Call, when: &AsOf) -> Result<Models> {
+        let catalogue = self.catalogue_at(call, when)?;
+        Ok(Models { models: catalogue.models.keys().filter_map(|slug| model_details(catalogue, slug)).collect() })
     }
 
-    pub fn model(&self, call: &Call, slug: &str) -> Result<ModelDetails> {
-        model_details(call.state.catalogue(NOW), slug).ok_or_else(|| missing(Shelf::Model, slug))
+    pub fn model(&self, call: &Call, slug: &str, when: &AsOf) -> Result<ModelDetails> {
+        model_details(self.catalogue_at(call, when)?, slug).ok_or_else(|| missing(Shelf::Model, slug))
     }
 
-    pub fn settings(&self, call: &Call) -> Settings {
-        Settings { condensing_model: call.state.catalogue(NOW).condensing_model.clone() }
+    pub fn settings(&self, call: &Call, when: &AsOf) -> Result<Settings> {
+        Ok(Settings { condensing_model: self.catalogue_at(call, when)?.condensing_model.clone() })
     }
 
     pub async fn set_provider(&self, call: &Call, slug: String, request: SetProvider) -> Result<Written> {

@@ -2,7 +2,7 @@
 
 use super::{Call, Registry};
 use crate::api::Render;
-use crate::model::{At, Context, Digest, Error, Level, Permission, Receipt, Reference, Result, Scopes, Trace};
+use crate::model::{At, Context, Digest, Error, Level, Receipt, Reference, Result, Scopes, Trace};
 use crate::render::Selection;
 
 impl Registry {
@@ -71,14 +71,6 @@ impl Registry {
             scopes.add(scope);
         }
         let name = prompt.name_at(trace.revision);
-        // The usual refusal would name the prompt and the user, which a receipt is there to keep to itself.
-        let may_read = match scopes.is_empty() {
-            true => call.caller.may_in_some_scope(Permission::Read, name),
-            false => call.caller.require_read(name, &scopes.named()?).is_ok(),
-        };
-        if !may_read {
-            return Err(Error::forbidden("this token lacks `prompt:read` on the prompt or a scope of this receipt"));
-        }
         request.reference = Some(Reference { name: name.clone(), selector: trace.selector() });
         (request.scopes, request.context, request.at) = (scopes, trace.context(), Some(At::Revision(trace.revision)));
         Ok(())

@@ -118,10 +118,15 @@ impl Registry {
             request.receipt.as_ref().map_or(request.key.as_deref().map(bucket_of), |receipt| receipt.trace.bucket);
         match (&request.reference, request.draft.take()) {
             (Some(reference), None) if request.name.is_none() && request.scope.is_none() => {
-                // A receipt names only the scopes that had a layer. With none, it is for a reader at any scope.
-                let is_unscoped_receipt = request.receipt.is_some() && scopes.is_empty();
-                if !(is_unscoped_receipt && call.caller.may_in_some_scope(Permission::Read, &reference.name)) {
+                // A receipt names only the scopes that had a layer, which can be wider than those that its holder may name.
+                let is_served = |scope: &Scope| call.caller.is_served(&reference.name, scope);
+                if request.receipt.is_none() {
                     call.caller.require_read(&reference.name, &scopes)?;
+                } else if !(is_served(&Scope::default()) && scopes.iter().all(is_served)) {
+                    // The usual refusal would name the prompt and the user, which a receipt keeps to itself.
+                    return Err(Error::forbidden(
+                        "this token lacks `prompt:read` on the prompt or a scope of this receipt",
+                    ));
                 }
                 let selection = View { state: &call.state, at, scopes: &scopes }.select_for(reference, bucket)?;
                 let own = selection.root().own();

@@ -45,9 +45,10 @@ impl Registry {
         self.write(call, Write::new([Command::RevokeToken(id)], reason)).await.map(Written::from)
     }
 
-    pub fn tokens(&self, call: &Call, request: &ListTokens) -> Tokens {
+    pub fn tokens(&self, call: &Call, request: &ListTokens) -> Result<Tokens> {
+        let at = self.revision_at(call, request.at)?;
         let (is_admin, size) = (call.caller.is_admin(), page_size(request.limit));
-        let visible = call.state.tokens.iter().filter(|token| {
+        let visible = call.state.tokens.iter().take_while(|token| token.since <= at).filter(|token| {
             Some(token.id.0) > request.after && (is_admin || Some(token.id) == call.caller.actor.token)
         });
         let details = visible.map(|token| TokenDetails {
@@ -57,19 +58,19 @@ impl Registry {
             grants: token.caller.grants.clone(),
             created: token.created,
             expires: token.expires,
-            revoked: token.revoked,
+            revoked: token.revoked.is_some_and(|since| since <= at),
         });
         let mut tokens: Vec<_> = details.take(size + 1).collect();
         let next = (tokens.len() > size).then(|| tokens[size - 1].id.0);
         tokens.truncate(size);
-        Tokens { tokens, next }
+        Ok(Tokens { tokens, next })
     }
 
     /// Makes sure that the operator has a way in. A `given` token that is new replaces the one before it.
     pub async fn ensure_admin_token(&self, given: Option<&str>) -> Result<()> {
         let state = self.state();
         match given.map(|secret| (secret, state.token_by_secret(&Digest::of(secret)))) {
-            Some((_, Some(known))) if known.revoked => {
+            Some((_, Some(known))) if known.revoked.is_some() => {
                 tracing::warn!("PROMPTD_ADMIN_TOKEN holds a token that was revoked; it stays revoked")
             }
             Some((secret, None)) => {

@@ -106,12 +106,13 @@ impl State {
                     caller,
                     created: time,
                     expires: expires.map(Time),
-                    revoked: false,
+                    since: revision,
+                    revoked: None,
                 };
                 self.tokens.push_back(Arc::new(token));
                 self.secrets.insert(*secret, *id);
             }
-            Event::TokenRevoked { token } => Arc::make_mut(&mut self.tokens[token.0 as usize]).revoked = true,
+            Event::TokenRevoked { token } => Arc::make_mut(&mut self.tokens[token.0 as usize]).revoked = Some(revision),
             Event::DocumentSet { shelf, id, body } => {
                 if *shelf == Shelf::Policy {
                     self.policies.remove(&**id);

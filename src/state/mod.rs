@@ -29,13 +29,17 @@ pub struct Token {
     pub caller: Arc<Caller>,
     pub created: Time,
     pub expires: Option<Time>,
-    pub revoked: bool,
+    /// The revisions that created and revoked it.
+    pub since: u64,
+    pub revoked: Option<u64>,
 }
 
 impl Token {
     pub fn check_valid(&self, now: Time) -> Result<()> {
         match self.expires {
-            _ if self.revoked => Err(Error::new(ErrorKind::Unauthenticated, "token_revoked", "this token was revoked")),
+            _ if self.revoked.is_some() => {
+                Err(Error::new(ErrorKind::Unauthenticated, "token_revoked", "this token was revoked"))
+            }
             Some(end) if end <= now => {
                 Err(Error::new(ErrorKind::Unauthenticated, "token_expired", format!("this token expired at {end}")))
             }

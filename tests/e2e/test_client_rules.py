@@ -6,7 +6,7 @@ from support.daemon import eventually, ok
 
 pytest_plugins = ["support.clients"]
 
-VARIABLES = {"email": "a@example.com", "name": "Ada", "tools": "none"}
+VARIABLES = {"email": "a@example.com", "name": "Guest", "tools": "none"}
 SETTINGS = {"model": "own", "drivers": ["anthropic"], "max_tokens": 100}
 
 
@@ -24,12 +24,12 @@ def test_the_registrys_version_serves_with_its_parameters(api, connect, monkeypa
     api.publish("app/other", "Other", label="beta")
     client = connect(api)
     answer = client.ask(prompt(), VARIABLES)
-    assert (*said(answer), answer.ref, answer.warnings) == ("registry", "Hi Ada", "app/system@1", [])
+    assert (*said(answer), answer.ref, answer.warnings) == ("registry", "Hi Guest", "app/system@1", [])
     assert (answer.model, answer.max_tokens, answer.temperature) == ("own", 7, 0)
     monkeypatch.setenv("REF", "app/other@beta")
     assert ((it := client.ask(prompt())).system, it.max_tokens, it.temperature) == ("Other", 100, None)
     monkeypatch.setenv("REF", "not//valid")
-    assert said(it := client.ask(prompt(), VARIABLES)) == ("packaged", "Packaged Ada")
+    assert said(it := client.ask(prompt(), VARIABLES)) == ("packaged", "Packaged Guest")
     assert "REF" in it.warnings[0]
 
 
@@ -40,18 +40,18 @@ def test_a_missing_prompt_a_broken_edit_and_an_outage_get_the_packaged_text(daem
     def fallbacks():
         return [(it["source"], it["cause"]) for consumer in consumers(api) for it in consumer["fallbacks"]]
 
-    assert said(client.ask(prompt(), VARIABLES)) == ("packaged", "Packaged Ada")
+    assert said(client.ask(prompt(), VARIABLES)) == ("packaged", "Packaged Guest")
     eventually(lambda: fallbacks() == [("packaged", "prompt_not_found")])
     api.publish("app/system", "Good")
     assert said(caught_up(client, api).ask(prompt(), VARIABLES)) == ("registry", "Good")
     eventually(lambda: fallbacks() == [])
     api.publish("app/system", {"system": "{{ nmae }}", "params": {"max_tokens": 7}})
     answer = caught_up(client, api).ask(prompt(), VARIABLES)
-    assert (*said(answer), answer.ref, answer.max_tokens) == ("packaged", "Packaged Ada", None, 100)
+    assert (*said(answer), answer.ref, answer.max_tokens) == ("packaged", "Packaged Guest", None, 100)
     assert "nmae" in answer.warnings[0] and "nmae" in caplog.text
     eventually(lambda: "packaged  fallback: " in api.cli("consumers", "--behind").stdout)
     daemon.kill()
-    assert said(connect(api, cache=False).ask(prompt(), VARIABLES)) == ("packaged", "Packaged Ada")
+    assert said(connect(api, cache=False).ask(prompt(), VARIABLES)) == ("packaged", "Packaged Guest")
     assert said(client.ask(prompt())) == ("packaged", "Packaged {{ name }}")
 
 
@@ -61,9 +61,9 @@ def test_a_missing_prompt_a_broken_edit_and_an_outage_get_the_packaged_text(daem
         ("Custom {{ email }}", ("override", "Custom a@example.com")),
         ("Custom {email}", ("override", "Custom {email}")),
         ("", ("registry", "Registry")),
-        ("{{ oops", ("packaged", "Packaged Ada")),
-        ("{{ unknown }}", ("packaged", "Packaged Ada")),
-        ("{{ " + "-" * 50_000 + "1 }}", ("packaged", "Packaged Ada")),
+        ("{{ oops", ("packaged", "Packaged Guest")),
+        ("{{ unknown }}", ("packaged", "Packaged Guest")),
+        ("{{ " + "-" * 50_000 + "1 }}", ("packaged", "Packaged Guest")),
     ],
     ids=lambda it: it[:20] if isinstance(it, str) else "",
 )

@@ -75,7 +75,7 @@ def test_a_report_shows_only_what_the_asker_may_read(api):
     for name in ("team/a", "other/b"):
         api.publish(name, "text")
     fallbacks = [{"ref": "other/b", "source": "override", "cause": None}]
-    wants = [{"ref": "team/a"}, {"ref": "team/a", "scopes": {"user": "ada"}}, {"ref": "other/b"}]
+    wants = [{"ref": "team/a"}, {"ref": "team/a", "scopes": {"user": "u17"}}, {"ref": "other/b"}]
     ok(report(api, "mixed", *wants, fallbacks=fallbacks))
     ok(report(api, "hidden", {"ref": "other/b"}))
     reader = api.grant("prompt:read", names="team/*")

@@ -34,10 +34,10 @@ def model():
 
 def test_the_python_assistant(daemon, model, start_program):
     api, env = daemon.api, {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "test"}
-    chat = start_program(api, sys.executable, ROOT / "examples/assistant.py", "Ada", "ada@example.com", **env)
-    assert chat.say("Hi") == "[packaged] You are a helpful assistant. You are talking to Ada."
+    chat = start_program(api, sys.executable, ROOT / "examples/assistant.py", "Guest", "user@example.com", **env)
+    assert chat.say("Hi") == "[packaged] You are a helpful assistant. You are talking to Guest."
     api.cli("seed")
-    assert "Ada <ada@example.com>" in eventually(lambda: "system@1]" in (line := chat.say("Hi")) and line)
+    assert "Guest <user@example.com>" in eventually(lambda: "system@1]" in (line := chat.say("Hi")) and line)
     api.publish("assistant/system", {"system": "Brief", "params": {"temperature": 0.5, "max_tokens": 9}})
     eventually(lambda: chat.say("Hi") == "[assistant/system@2] Brief")
     assert [model.requests[-1][name] for name in ("temperature", "max_tokens")] == [0.5, 9]

@@ -147,7 +147,7 @@ def test_output_over_the_limit_is_refused(api):
 
 
 WORKFLOW = {
-    "name": "Lin {{title}}",
+    "name": "Agent {{title}}",
     "title": "{{unknown}} {{empty}}{{n}}",
     "empty": None,
     "n": 1,
@@ -163,7 +163,7 @@ WORKFLOW = {
 @pytest.mark.parametrize(
     ("value", "expected"),
     [
-        ("{{name}}", "Lin {{unknown}} 1"),
+        ("{{name}}", "Agent {{unknown}} 1"),
         ("{{list[0]}} {{list[n]}} {{lines[1]}}", 'true {"a":null} b'),
         ("{{object.k}}|{{object.none}}|{{a.b}}", "[1]||dotted"),
         ("{{loop}} {{ n }} {{{n}}} {{path}}", "<{{loop}}> {{ n }} {1} /etc/hostname"),

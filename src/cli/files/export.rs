@@ -8,8 +8,9 @@ use serde_json::json;
 
 use crate::api::sources::{ExportPage, ExportQuery};
 use crate::cli::Session;
+use crate::cli::releases::When;
 use crate::formats;
-use crate::model::{Error, Label, Result};
+use crate::model::{At, Error, Label, Result};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -22,6 +23,8 @@ pub struct Export {
     /// Only the prompts that this source loaded
     #[arg(long, value_name = "NAME")]
     source: Option<String>,
+    #[command(flatten)]
+    when: When,
     /// Write the prompts that fit a row to prompts.csv
     #[arg(long)]
     csv: bool,
@@ -38,11 +41,14 @@ impl Export {
             return Err(error.hint("name a new folder, or pass --force to replace files"));
         }
         let (remote, mut prompts) = (session.remote()?, Vec::new());
-        let mut query = ExportQuery { label: self.label.clone(), source: self.source, from: None, at: None };
-        while query.at.is_none() || query.from.is_some() {
+        let mut query = ExportQuery { label: self.label.clone(), source: self.source, from: None, at: self.when.at };
+        loop {
             let page: ExportPage = remote.get("export", &query).await?;
             prompts.extend(page.prompts);
-            (query.from, query.at) = (page.next, Some(page.revision));
+            (query.from, query.at) = (page.next, Some(At::Revision(page.revision)));
+            if query.from.is_none() {
+                break;
+            }
         }
         let formats::Export { files, warnings } = formats::export(&prompts, &self.label, self.csv)?;
         let failed = |path: &Path, cause| {

@@ -6,12 +6,11 @@ use reqwest::Method;
 use serde::Serialize;
 
 use super::cases::read_text;
-use crate::api::{
-    ApiKey, KeyStatus, Models, Nothing, Providers, SetModel, SetProvider, SetSetting, Settings, WithReason,
-};
+use crate::api::{ApiKey, AsOf, KeyStatus, Models, Providers, SetModel, SetProvider, SetSetting, Settings, WithReason};
 use crate::cli::Session;
 use crate::cli::prompts::input::{Reason, word};
 use crate::cli::prompts::layout;
+use crate::cli::releases::When;
 use crate::model::{CONDENSING_MODEL, Driver, Kind, Result};
 
 #[derive(clap::Subcommand)]
@@ -42,7 +41,7 @@ pub enum ProviderCommand {
         why: Reason,
     },
     /// List providers
-    List,
+    List(When),
     /// Remove a provider that has no models
     Remove {
         slug: String,
@@ -78,7 +77,7 @@ pub enum ModelCommand {
         why: Reason,
     },
     /// List models
-    List,
+    List(When),
     /// Remove a model that no labelled version uses
     Remove {
         slug: String,
@@ -125,8 +124,8 @@ impl ProviderCommand {
                     .await
             }
             Self::Remove { slug, why } => remove(session, "provider", &slug, why).await,
-            Self::List => {
-                let list: Providers = session.remote()?.get("providers", &Nothing {}).await?;
+            Self::List(When { at }) => {
+                let list: Providers = session.remote()?.get("providers", &AsOf { at }).await?;
                 let rows = list.providers.iter().map(|it| {
                     let notes = notes([
                         (!it.enabled, "disabled"),
@@ -154,10 +153,10 @@ impl ModelCommand {
             Self::CondenseWith { slug: Some(slug), why: Reason { reason }, .. } => {
                 set(session, "setting", CONDENSING_MODEL, SetSetting { value: slug.into(), reason }).await
             }
-            Self::List => {
+            Self::List(When { at }) => {
                 let remote = session.remote()?;
-                let list: Models = remote.get("models", &Nothing {}).await?;
-                let settings: Settings = remote.get("settings", &Nothing {}).await?;
+                let list: Models = remote.get("models", &AsOf { at }).await?;
+                let settings: Settings = remote.get("settings", &AsOf { at }).await?;
                 let rows = list.models.iter().map(|it| {
                     let model = &it.model;
                     let notes = notes([

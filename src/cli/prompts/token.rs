@@ -12,7 +12,7 @@ use crate::api::{CreateToken, CreatedToken, ListTokens, TokenDetails, WithReason
 use crate::cli::{DEFAULT_DATA, Session};
 use crate::client::Remote;
 use crate::model::name::quoted;
-use crate::model::{Error, Grant, Patterns, Permission, Result, Time};
+use crate::model::{At, Error, Grant, Patterns, Permission, Result, Time};
 use crate::registry;
 
 #[derive(clap::Subcommand)]
@@ -20,7 +20,7 @@ pub enum Command {
     /// Create a token and print its secret, which is shown only this once
     Create(Box<Create>),
     /// List tokens with their grants
-    List,
+    List(When),
     /// Revoke a token at once
     Revoke {
         /// Its id, or its name if no other live token has that
@@ -86,14 +86,14 @@ impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
             Self::Create(create) => create.run(session).await?,
-            Self::List => session.print_list("tokens", &all(&session.remote()?).await?, |tokens| {
+            Self::List(When { at }) => session.print_list("tokens", &all(&session.remote()?, at).await?, |tokens| {
                 layout::table(["ID", "NAME", "SUBJECT", "STATE", "EXPIRES", "GRANTS"], tokens.iter().map(row))
             }),
             Self::Revoke { token, why: Reason { reason } } => {
                 let remote = session.remote()?;
                 let id = match token.parse::<u32>() {
                     Ok(id) => id,
-                    Err(_) => named(&all(&remote).await?, &token)?,
+                    Err(_) => named(&all(&remote, None).await?, &token)?,
                 };
                 let request = remote.request(Method::DELETE, &["v1", "tokens", &id.to_string()]);
                 let answer = remote.fetch(request.query(&WithReason { reason })).await?;
@@ -138,8 +138,8 @@ impl Create {
     }
 }
 
-async fn all(remote: &Remote) -> Result<Vec<TokenDetails>> {
-    remote.list("tokens", &ListTokens::default(), usize::MAX).await
+async fn all(remote: &Remote, at: Option<At>) -> Result<Vec<TokenDetails>> {
+    remote.list("tokens", &ListTokens { at, ..ListTokens::default() }, usize::MAX).await
 }
 
 fn state(token: &TokenDetails) -> &'static str {

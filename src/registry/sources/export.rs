@@ -3,12 +3,12 @@
 use crate::api::sources::{ExportPage, ExportQuery};
 use crate::decide::inherit_syntax;
 use crate::formats::Prompt;
-use crate::model::{At, Content, Details, Permission, Result, Store, encode, limits};
+use crate::model::{Content, Details, Permission, Result, Store, encode, limits};
 use crate::registry::{Call, Registry};
 
 impl Registry {
     pub fn export(&self, call: &Call, ExportQuery { label, source, from, at }: &ExportQuery) -> Result<ExportPage> {
-        let at = self.revision_at(call, at.map(At::Revision))?;
+        let at = self.revision_at(call, *at)?;
         let (mut page, mut bytes) = (ExportPage { revision: at, prompts: Vec::new(), next: None }, 0);
         for (prompt, header) in call.state.prompts_from(from.as_deref().unwrap_or_default(), at) {
             let name = &header.name;

@@ -88,7 +88,7 @@ impl Source {
             let fetch = async |number: &u32| {
                 (*number, self.get(Some(name), json!({"version": number, "resolve": false})).await)
             };
-            let mut fetched = stream::iter(numbers).map(|number| fetch(number)).buffered(FETCHES_AT_ONCE);
+            let mut fetched = stream::iter(numbers).map(&fetch).buffered(FETCHES_AT_ONCE);
             while let Some((number, version)) = fetched.next().await {
                 match version {
                     Ok(version) => drop(prompts.entry(name.clone()).or_default().insert(number, version)),
