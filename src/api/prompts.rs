@@ -117,6 +117,9 @@ pub struct VersionDetails {
     pub labels: Vec<Label>,
     /// It has never held a label.
     pub draft: bool,
+    /// Some of its text was erased, so it has no `content`.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub erased: bool,
     pub revision: u64,
     pub time: Time,
     pub actor: String,

@@ -1,5 +1,6 @@
-//! Tools that work on a data folder.
+//! Tools that work on a data folder, and erasure, which goes through the daemon.
 
+mod erase;
 mod replay;
 
 use std::cell::Cell;
@@ -51,6 +52,8 @@ pub enum Command {
         /// The backup to read
         file: PathBuf,
     },
+    /// Erase a leaked text or a user's scope from the log, for good
+    Erase(erase::Erase),
 }
 
 impl Command {
@@ -85,6 +88,7 @@ impl Command {
                     )
                 });
             }
+            Self::Erase(erase) => erase.run(session).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

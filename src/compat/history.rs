@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::template::Template;
 use crate::api::page_size;
 use crate::model::diff::{Change, diff};
-use crate::model::{Content, Result, Section, Store, Time, encode, limits};
+use crate::model::{Content, Result, Section, Store, Time, encode, limits, unless_erased};
 use crate::registry::Registry;
 use crate::state::{NOW, Position, Timeline, Version};
 
@@ -89,7 +89,8 @@ pub fn history(registry: &Registry, template: &Template, page: &Page) -> Result<
         // A draft that is promoted without a reason goes live for the one that it was saved with.
         let reason = commit.reason.or_else(|| saved.as_ref().filter(|_| !position.rollback)?.reason);
         let reason = reason.map(|reason| stored.text(&reason)).transpose()?;
-        for step in steps(content(version_at(revision - 1))?, content(new)?) {
+        let sides = unless_erased(content(version_at(revision - 1)))?.zip(unless_erased(content(new))?);
+        for step in sides.map_or_else(erased_steps, |(old, new)| steps(old, new)) {
             let generated = || if position.rollback { "rollback".into() } else { step.action.replace('_', " ") };
             let entry = HistoryEntry {
                 version: position.version,
@@ -106,6 +107,11 @@ pub fn history(registry: &Registry, template: &Template, page: &Page) -> Result<
         }
     }
     Ok(TemplateHistory { history, next: None })
+}
+
+fn erased_steps() -> Vec<Step> {
+    let (old_content, new_content, changes) = Default::default();
+    vec![Step { action: "erased", section_name: "all".into(), old_content, new_content, changes }]
 }
 
 /// One step for each section that changed, then one for the template as a whole, unless one section says it all.

@@ -145,6 +145,7 @@ impl<'a> Step<'a> {
     }
 
     fn finish(&mut self) -> Result<Option<Digest>> {
+        self.check_not_erased()?;
         self.check_versions()?;
         self.check_links()?;
         self.check_models_in_use()?;

@@ -4,7 +4,7 @@ use super::labels::at_version;
 use super::{Pointer, Save, SavedVersion, Step};
 use crate::model::{Error, Event, Facts, Kind, Label, Level, Permission, PromptId, Reference, Result};
 use crate::render::no_version;
-use crate::state::{Line, NOW, Prompt};
+use crate::state::{Line, NOW, Prompt, Version};
 
 impl<'a> Step<'a> {
     pub(super) fn save(&mut self, save: &'a Save) -> Result<()> {
@@ -29,6 +29,7 @@ impl<'a> Step<'a> {
             return Err(no_version(name, scope, parent));
         }
         let same = line.filter(|_| !save.always_new).and_then(|line| unchanged(line, save));
+        let same = same.filter(|version| !self.is_erased(version)).map(|version| version.number);
         let version = self.add_version(save, same)?;
         self.outcome.saved.push(SavedVersion {
             name: name.clone(),
@@ -111,7 +112,7 @@ fn pointer(save: &Save, label: &Label) -> Pointer {
 
 /// The version that the author read and is saving back as it was, if that is what this is: the one that a
 /// listed label is at, the stated parent, the newest, or any that has a label.
-fn unchanged(line: &Line, save: &Save) -> Option<u32> {
+fn unchanged<'a>(line: &'a Line, save: &Save) -> Option<&'a Version> {
     let id = save.checked.packed.id();
     let labelled = save.labels.iter().filter_map(|label| line.labelled(label, NOW));
     let parent = save.parent.and_then(|number| line.version(number));
@@ -120,5 +121,4 @@ fn unchanged(line: &Line, save: &Save) -> Option<u32> {
         .chain(line.versions.back().map(|it| &**it))
         .chain(line.labels_at(NOW).map(|(_, version)| version))
         .find(|version| version.id == id && version.withdrawn.is_none())
-        .map(|version| version.number)
 }

@@ -61,9 +61,12 @@ impl Snapshot {
         rows(&self.replies, |key, bytes| visit(Record::Reply(Digest(*key), bytes)))
     }
 
-    /// Every commit, oldest first, with its stored bytes.
-    pub fn commits(&self, mut visit: impl FnMut(&Commit, &[u8]) -> Result<()>) -> Result<()> {
-        rows(&self.commits, |revision, record| visit(&unseal(revision, record)?.0, record))
+    /// The commits up to `last`, oldest first, with their stored bytes.
+    pub fn commits(&self, last: u64, mut visit: impl FnMut(&Commit, &[u8]) -> Result<()>) -> Result<()> {
+        rows(&self.commits, |revision, record| match revision <= last {
+            true => visit(&unseal(revision, record)?.0, record),
+            false => Ok(()),
+        })
     }
 
     /// Whether a blob was erased after `revision`, whether or not it has been saved again since.

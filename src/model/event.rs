@@ -246,6 +246,7 @@ impl Event {
         match self {
             Self::PromptDescribed { details: blob, .. }
             | Self::ScopeCreated { text: blob, .. }
+            | Self::Erased(Erasure::Grants { grants: blob, .. })
             | Self::TokenCreated { grants: blob, .. } => Some(blob),
             Self::DocumentSet { shelf, body, .. } if *shelf != Shelf::Project => body.as_ref(),
             _ => None,

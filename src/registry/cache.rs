@@ -1,8 +1,9 @@
-//! Bounded caches. Every key names immutable data, so nothing here is ever invalidated.
+//! Bounded caches. Every key names immutable data, so only an erasure invalidates anything.
 
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
@@ -11,7 +12,7 @@ use super::Prepared;
 use super::render::Compiled;
 use crate::api::Authorship;
 use crate::log::Log;
-use crate::model::{Commit, Content, Digest, Manifest, Result, Store};
+use crate::model::{Commit, Content, Digest, Manifest, Result, Store, unless_erased};
 
 const MIB: u64 = 1 << 20;
 
@@ -24,7 +25,8 @@ impl<K, V> Weighter<K, (V, usize)> for ByBytes {
     }
 }
 
-pub struct Bounded<K, V>(Cache<K, (V, usize), ByBytes>);
+/// With the number of times that it was cleared.
+pub struct Bounded<K, V>(Cache<K, (V, usize), ByBytes>, AtomicU64);
 
 impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
     pub(super) fn new(bytes: u64) -> Self {
@@ -34,12 +36,15 @@ impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
             .estimated_items_capacity(bytes as usize / 8192)
             .weight_capacity(bytes)
             .build();
-        Self(Cache::with_options(
-            options.expect("all is set"),
-            ByBytes,
-            DefaultHashBuilder::default(),
-            DefaultLifecycle::default(),
-        ))
+        Self(
+            Cache::with_options(
+                options.expect("all is set"),
+                ByBytes,
+                DefaultHashBuilder::default(),
+                DefaultLifecycle::default(),
+            ),
+            AtomicU64::new(0),
+        )
     }
 
     /// `make` gives the value and about how many bytes it holds.
@@ -51,9 +56,19 @@ impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
         if let Some((value, _)) = self.0.get(key) {
             return Ok(value);
         }
+        let cleared = self.1.load(Ordering::SeqCst);
         let entry = make()?;
         self.0.insert(key.to_owned(), entry.clone());
+        // It may have been made of text that was erased meanwhile.
+        if self.1.load(Ordering::SeqCst) != cleared {
+            self.0.remove(key);
+        }
         Ok(entry.0)
+    }
+
+    pub fn clear(&self) {
+        self.1.fetch_add(1, Ordering::SeqCst);
+        self.0.clear();
     }
 
     pub fn bytes(&self) -> u64 {
@@ -91,6 +106,10 @@ impl Stored {
         })
     }
 
+    pub(super) fn clear(&self) {
+        self.contents.clear();
+    }
+
     /// Followers ask for a commit as soon as it is published.
     pub(super) fn remember(&self, commit: Commit) {
         self.commits.0.insert(commit.revision, weigh(Arc::new(commit)));
@@ -105,6 +124,11 @@ fn weigh(commit: Arc<Commit>) -> (Arc<Commit>, usize) {
 impl Store for Stored {
     fn blob(&self, digest: &Digest) -> Result<Arc<[u8]>> {
         self.log.blob(digest)
+    }
+
+    /// Reasons and causes stand in lists, which go on without what was erased.
+    fn text(&self, digest: &Digest) -> Result<String> {
+        Ok(unless_erased(self.log.text(digest))?.unwrap_or_else(|| "[erased]".into()))
     }
 
     fn content(&self, manifest: &Manifest) -> Result<Arc<Content>> {
@@ -126,5 +150,10 @@ pub struct Answers {
 impl Answers {
     pub fn new() -> Self {
         Self { resolved: Bounded::new(32 * MIB), plans: Bounded::new(64 * MIB) }
+    }
+
+    pub fn clear(&self) {
+        self.resolved.clear();
+        self.plans.clear();
     }
 }

@@ -25,6 +25,10 @@ impl Consumers {
             reports: reports::Reports::new(metrics),
         }
     }
+
+    pub(super) fn clear_caches(&self) {
+        self.outcomes.clear();
+    }
 }
 
 fn raw(value: &impl serde::Serialize) -> Box<RawValue> {

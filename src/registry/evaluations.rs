@@ -3,7 +3,7 @@
 use super::{Call, Registry, Write};
 use crate::api::{Evaluate, EvaluationDetails, Written};
 use crate::decide::Command;
-use crate::model::{Evaluation, PromptId, Result, Scope, Store, decode};
+use crate::model::{Evaluation, PromptId, Result, Scope, Store, decode, unless_erased};
 use crate::render::View;
 
 impl Registry {
@@ -24,7 +24,8 @@ impl Registry {
     ) -> Result<Option<EvaluationDetails>> {
         let history = state.scope_id(scope).and_then(|scope| state.evaluations.get(&(prompt, scope, version)));
         let Some((revision, digest)) = history.and_then(|history| history.entry(at)) else { return Ok(None) };
-        let (commit, evaluation) = (self.stored.commit(*revision)?, decode(&self.stored.blob(digest)?)?);
+        let Some(bytes) = unless_erased(self.stored.blob(digest))? else { return Ok(None) };
+        let (commit, evaluation) = (self.stored.commit(*revision)?, decode(&bytes)?);
         let actor = commit.actor.subject.to_string();
         Ok(Some(EvaluationDetails { evaluation, revision: *revision, time: commit.time(), actor }))
     }

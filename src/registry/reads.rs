@@ -14,7 +14,7 @@ use crate::api::{
 };
 use crate::model::{
     Caller, Content, Digest, Label, Name, Permission, Reference, Result, Scope, Selector, Store, bucket_of, diff,
-    encode, limits,
+    encode, erased, limits, unless_erased,
 };
 use crate::render::{Pick, View, no_line, no_version, usage};
 use crate::state::{Header, Line, Prompt, Version};
@@ -169,6 +169,9 @@ impl Registry {
                 return Ok(Versions { next: versions.last().map(|last| last.version), versions });
             }
             let details = self.version_details(view, prompt, line, version, request.content != Some(false))?;
+            if details.erased && request.version.is_some() && request.content != Some(false) {
+                return Err(erased().in_prompt(name));
+            }
             bytes += encode(&details.content).len();
             versions.push(details);
         }
@@ -187,7 +190,10 @@ impl Registry {
         let linked =
             facts.links().filter_map(|link| view.select(link).ok()).flat_map(|selection| selection.variables());
         let variables: indexmap::IndexSet<String> = facts.variables.iter().cloned().chain(linked).collect();
+        let read = || unless_erased(self.stored.content(&version.content));
+        let content = (with_content || view.state.erased.any_text).then(read).transpose()?;
         Ok(VersionDetails {
+            erased: matches!(content, Some(None)),
             version: version.number,
             parent: version.parent,
             labels: line
@@ -205,7 +211,7 @@ impl Registry {
             variables: variables.into_iter().filter(|name| !facts.fixes.contains(name)).collect(),
             includes: facts.includes.clone(),
             evaluation: self.evaluation(view, prompt.id, &line.scope, version.number)?,
-            content: with_content.then(|| self.stored.content(&version.content)).transpose()?.as_deref().cloned(),
+            content: content.flatten().filter(|_| with_content).as_deref().cloned(),
         })
     }
 

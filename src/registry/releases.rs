@@ -106,10 +106,7 @@ impl Registry {
     }
 
     pub(super) fn unless_erased(&self, version: &Version) -> Result<Option<Arc<Content>>> {
-        match self.stored.content(&version.content) {
-            Err(error) if error.code == "erased" => Ok(None),
-            content => content.map(Some),
-        }
+        crate::model::unless_erased(self.stored.content(&version.content))
     }
 
     fn describe(&self, call: &Call, proposal: &Proposal, at: u64, with_diffs: bool) -> Result<ProposalDetails> {

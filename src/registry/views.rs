@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::Registry;
 use crate::api::{Affected, EventView, Notice};
 use crate::model::{
-    Caller, Commit, Digest, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Split, Store,
-    decode,
+    Caller, Commit, Digest, Erasure, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Split,
+    Store, decode, unless_erased,
 };
 use crate::render::usage::{self, Served};
 use crate::state::{NOW, State, Token};
@@ -170,6 +170,8 @@ impl Registry {
             sees(name) || is_wide && caller.may_in_some_scope(Permission::Read, name)
         };
         let is_visible = match event {
+            // Its scope was erased, so no grant can match it.
+            _ if notice.name.is_some() && notice.scope.is_none() => caller.is_admin(),
             _ if notice.name.is_some() => notice.name.iter().chain(&notice.old_name).any(sees),
             Event::ScopeCreated { .. } => {
                 notice.scope.as_ref().is_some_and(|scope| caller.may(Permission::AuditRead, "**", scope))
@@ -207,7 +209,9 @@ impl Registry {
             | Event::FileClaimed { file, .. } => {
                 (view.source, view.file) = (Some(file.source.to_string()), Some(file.path.to_string()));
             }
-            Event::TokenCreated { token, .. } | Event::TokenRevoked { token } => {
+            Event::TokenCreated { token, .. }
+            | Event::TokenRevoked { token }
+            | Event::Erased(Erasure::Grants { token, .. }) => {
                 view.id = Some(token.0.to_string());
                 if let Some(Token { name, caller, expires, .. }) = state.token(*token) {
                     view.subject = Some(caller.actor.subject.to_string());
@@ -216,11 +220,12 @@ impl Registry {
             }
             Event::DocumentSet { shelf, id, .. } => {
                 view.id = Some(id.to_string());
-                view.document = event.blob_to_apply().map(|body| self.shown_document(*shelf, body)).transpose()?;
+                let shown = event.blob_to_apply().map(|body| unless_erased(self.shown_document(*shelf, body)));
+                view.document = shown.transpose()?.flatten();
             }
             Event::RunRecorded { run, .. } => view.run = Some(run.clone()),
             Event::VersionEvaluated { evaluation, .. } => {
-                view.evaluation = Some(decode(&self.stored.blob(evaluation)?)?)
+                view.evaluation = unless_erased(self.stored.blob(evaluation))?.map(|it| decode(&it)).transpose()?
             }
             _ => {}
         }

@@ -3,6 +3,8 @@
 //! All writes that are waiting share one sync. None is answered before it, not even a refusal, which may rest
 //! on an earlier write of the same batch. Readers see a state only once it is durable.
 
+mod erase;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -16,6 +18,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::metrics::add;
 use super::{Call, Metrics, Stored, now};
+use crate::api::erasure::ErasureReport;
 use crate::decide::{Command, Outcome, Situation, decide};
 use crate::log::{Batch, Reply, Sealed, random};
 use crate::model::{Caller, Commit, Error, FORMAT, RequestId, Result, Staged, Time, limits};
@@ -50,7 +53,13 @@ struct Job {
     caller: Arc<Caller>,
     request: Option<RequestId>,
     write: Write,
-    reply: oneshot::Sender<Result<Outcome>>,
+}
+
+type Answer<T> = oneshot::Sender<Result<T>>;
+
+enum Task {
+    Write(Job, Answer<Outcome>),
+    Erase(Box<erase::Erasure>, Answer<ErasureReport>),
 }
 
 pub struct Published {
@@ -62,7 +71,7 @@ pub struct Published {
 
 pub struct Writer {
     pub published: Arc<Published>,
-    running: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
+    running: Option<(mpsc::Sender<Task>, JoinHandle<()>)>,
 }
 
 impl Writer {
@@ -83,19 +92,23 @@ impl Writer {
                 Metrics::durations(),
             ),
         };
-        let (queue, jobs) = mpsc::channel(QUEUE);
+        let (queue, tasks) = mpsc::channel(QUEUE);
         let thread = std::thread::Builder::new()
             .name("writer".into())
-            .spawn(move || thread.run(jobs))
+            .spawn(move || thread.run(tasks))
             .expect("a thread can start");
         Self { published, running: Some((queue, thread)) }
     }
 
     pub async fn submit(&self, call: &Call, write: Write) -> Result<Outcome> {
+        let job = Job { caller: call.caller.clone(), request: call.request, write };
+        self.ask(|reply| Task::Write(job, reply)).await
+    }
+
+    async fn ask<T>(&self, task: impl FnOnce(Answer<T>) -> Task) -> Result<T> {
         let stopped = || Error::unavailable("stopping", "the daemon is stopping");
         let (reply, answer) = oneshot::channel();
-        let job = Job { caller: call.caller.clone(), request: call.request, write, reply };
-        self.running.as_ref().ok_or_else(stopped)?.0.try_send(job).map_err(|error| match error {
+        self.running.as_ref().ok_or_else(stopped)?.0.try_send(task(reply)).map_err(|error| match error {
             TrySendError::Full(_) => Error::busy(format!("{QUEUE} writes are already waiting; try again")),
             TrySendError::Closed(_) => stopped(),
         })?;
@@ -123,31 +136,41 @@ struct Thread {
     syncs: Histogram,
 }
 
+/// The state is a value and changes only on success, so a bug in one decision fails that write alone.
+fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::corrupt("this write hit a bug in promptd; nothing changed")))
+}
+
 impl Thread {
-    fn run(mut self, mut jobs: mpsc::Receiver<Job>) {
-        while let Some(first) = jobs.blocking_recv() {
-            if let Err(error) = self.recover() {
-                let _ = first.reply.send(Err(error));
-                continue;
-            }
-            let (mut state, mut batch, mut answers) =
-                (State::clone(&self.published.state.load()), Batch::default(), Vec::new());
-            let (now, mut bytes, mut next) = (now(), 0, Some(first));
-            while let Some(job) = next {
-                // The state is a value and changes only on success, so a bug in one decision fails that write alone.
-                let answer = catch_unwind(AssertUnwindSafe(|| self.add(&job, now, &mut state, &mut batch, &mut bytes)));
-                answers.push((
-                    job,
-                    answer.unwrap_or_else(|_| Err(Error::corrupt("this write hit a bug in promptd; nothing changed"))),
-                ));
-                next = (answers.len() < BATCH_WRITES && bytes < BATCH_BYTES).then(|| jobs.try_recv().ok()).flatten();
-            }
-            let synced = self.commit(state, batch, now);
-            for (job, answer) in answers {
-                // The caller may have gone. Its write stands all the same.
-                let _ = job.reply.send(synced.clone().and(answer));
+    /// A caller may have gone by the time of its answer. Its write stands all the same.
+    fn run(mut self, mut tasks: mpsc::Receiver<Task>) {
+        let mut waiting = None;
+        while let Some(task) = waiting.take().or_else(|| tasks.blocking_recv()) {
+            match task {
+                Task::Erase(erasure, reply) => drop(reply.send(contained(|| self.erase(*erasure)))),
+                Task::Write(job, reply) => match self.recover() {
+                    Ok(()) => waiting = self.write_batch(Task::Write(job, reply), &mut tasks),
+                    Err(error) => drop(reply.send(Err(error))),
+                },
             }
         }
+    }
+
+    /// Commits `first` with the writes that wait behind it. Gives the erasure that ended the batch, if one did.
+    fn write_batch(&mut self, first: Task, tasks: &mut mpsc::Receiver<Task>) -> Option<Task> {
+        let (mut state, mut batch, mut answers) =
+            (State::clone(&self.published.state.load()), Batch::default(), Vec::new());
+        let (now, mut bytes, mut next) = (now(), 0, Some(first));
+        while let Some(Task::Write(job, reply)) = next {
+            answers.push((reply, contained(|| self.add(&job, now, &mut state, &mut batch, &mut bytes))));
+            next = (answers.len() < BATCH_WRITES && bytes < BATCH_BYTES).then(|| tasks.try_recv().ok()).flatten();
+        }
+        let synced = self.commit(state, batch, now);
+        for (reply, answer) in answers {
+            let _ = reply.send(synced.clone().and(answer));
+        }
+        next
     }
 
     /// Decides one write against `state`, and adds its commit to `batch`.

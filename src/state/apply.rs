@@ -81,7 +81,7 @@ impl State {
                 Arc::make_mut(&mut self.proposals[*proposal as usize - 1]).closed = Some((revision, *approved));
                 self.open_proposals.remove(proposal);
             }
-            Event::Erased(erasure) => self.erase(erasure),
+            Event::Erased(erasure) => self.erase(erasure, blob),
             Event::FileAccepted { file, digest } => {
                 let state = self.files.entry(file.clone()).or_default();
                 (state.accepted, state.refused) = (Some(Attempt { digest: *digest, revision, time }), None);
@@ -169,7 +169,7 @@ impl State {
     }
 
     /// `None` if the scope was erased.
-    fn line_mut(&mut self, prompt: PromptId, scope: ScopeId) -> Option<&mut Line> {
+    pub(super) fn line_mut(&mut self, prompt: PromptId, scope: ScopeId) -> Option<&mut Line> {
         let scope = self.scopes[scope.0 as usize].as_ref()?;
         Some(Arc::make_mut(&mut self.prompts[prompt.0 as usize]).line_mut(scope))
     }

@@ -1,11 +1,35 @@
 //! What has been erased.
+//!
+//! Most of an erasure's effect is that older events find their blobs gone. So the writer replays the rewritten log,
+//! and the live state is the replayed one by construction.
+
+use std::sync::Arc;
 
 use super::State;
-use crate::model::Erasure;
+use crate::model::{Erasure, decode};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Erased {}
+pub struct Erased {
+    /// Until some text has been erased, no write has to look for it.
+    pub any_text: bool,
+}
 
 impl State {
-    pub(super) fn erase(&mut self, _erasure: &Erasure) {}
+    pub(super) fn erase(&mut self, erasure: &Erasure, blob: Option<&Arc<[u8]>>) {
+        match erasure {
+            Erasure::Text { claims, .. } => {
+                self.erased.any_text = true;
+                for (prompt, scope, label) in claims {
+                    if let Some(line) = self.line_mut(*prompt, *scope) {
+                        line.claims.retain(|claim| claim.file.label != *label);
+                    }
+                }
+            }
+            Erasure::Scope { .. } => {}
+            Erasure::Grants { token, .. } => {
+                let token = Arc::make_mut(&mut self.tokens[token.0 as usize]);
+                Arc::make_mut(&mut token.caller).grants = blob.and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
+            }
+        }
+    }
 }

@@ -58,7 +58,7 @@ pub fn replay(log: &Log, at: Option<u64>, progress: Progress) -> Result<Replayed
         head: state.head.to_string(),
         time: state.time,
         prompts: state.prompts_from("", NOW).map(ReplayedPrompt::new).collect(),
-        tokens: state.tokens.iter().filter(|token| !token.revoked).map(|token| token.name.clone()).collect(),
+        tokens: state.tokens.iter().filter(|token| token.revoked.is_none()).map(|token| token.name.clone()).collect(),
         open_proposals: state.open_proposals().map(|proposal| proposal.id).collect(),
         documents,
     })

@@ -29,7 +29,7 @@ pub struct Summary {
 
 /// The instances of an application ask for the same at the same moment.
 pub struct Outcomes {
-    /// By token, since its grants never change, and by the revisions read and newest: drafts are judged at that.
+    /// By token, and by the revisions read and newest: its grants and drafts are judged at that.
     summaries: Bounded<(Option<TokenId>, Want, [u64; 2]), Arc<Summary>>,
     /// By both revisions too: receipts name the one, and text may have been erased by the other.
     plans: Bounded<(Tag, [u64; 2]), Arc<RawValue>>,
@@ -38,6 +38,11 @@ pub struct Outcomes {
 impl Outcomes {
     pub fn new() -> Self {
         Self { summaries: Bounded::new(8 << 20), plans: Bounded::new(32 << 20) }
+    }
+
+    pub fn clear(&self) {
+        self.summaries.clear();
+        self.plans.clear();
     }
 }
 

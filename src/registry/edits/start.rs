@@ -3,7 +3,7 @@
 use crate::api::edits::EditPrompt;
 use crate::decide::Pointer;
 use crate::model::edit::Inherited;
-use crate::model::{Content, Error, Reference, Result, limits};
+use crate::model::{Content, Error, Reference, Result, Store, limits, unless_erased};
 use crate::registry::{Call, Registry};
 use crate::render::{Composed, View, no_line, no_version};
 use crate::state::{Line, NOW, Prompt, Version};
@@ -70,7 +70,9 @@ impl Registry {
         let moved = line.history(&pointer.label).and_then(|history| history.entry(NOW)).map_or(0, |(at, _)| *at);
         let recent = line.versions.iter().rev().take_while(|version| version.revision > moved).take(limits::PAGE);
         for draft in recent.filter(|version| version.released.is_none()) {
-            if self.stored.commit(draft.revision)?.actor.subject != call.caller.actor.subject {
+            if self.stored.commit(draft.revision)?.actor.subject != call.caller.actor.subject
+                || call.state.erased.any_text && unless_erased(self.stored.content(&draft.content))?.is_none()
+            {
                 continue;
             }
             let mut ancestors = std::iter::successors(Some(&**draft), |version| line.version(version.parent?));

@@ -1,0 +1,7 @@
+//! The real log and writer, on disks that fail and files that were tampered with.
+
+mod disk;
+mod erasure;
+mod faults;
+mod rig;
+mod tampering;

@@ -1,0 +1,73 @@
+//! The daemon's log and writer, without its edges.
+
+use std::sync::Arc;
+
+use promptd::api::erasure::ErasureReport;
+use promptd::decide::{Checked, Command, Outcome, Save};
+use promptd::log::{Folder, Log};
+use promptd::model::{Caller, Content, Result};
+use promptd::registry::erasure::Target;
+use promptd::registry::{Call, Stored, Write, Writer};
+use promptd::render::analyse;
+use promptd::state::{NOW, State};
+use serde_json::json;
+
+pub struct Rig {
+    writer: Writer,
+    pub stored: Arc<Stored>,
+}
+
+pub fn folder() -> (tempfile::TempDir, Folder) {
+    let temporary = tempfile::tempdir().unwrap();
+    let folder = Folder::lock(temporary.path()).unwrap();
+    (temporary, folder)
+}
+
+pub fn replayed(log: &Log) -> State {
+    let mut state = State::default();
+    log.catch_up(&mut state, NOW).unwrap();
+    state
+}
+
+impl Rig {
+    pub fn start(log: Log) -> Self {
+        let (state, stored) = (replayed(&log), Arc::new(Stored::new(log)));
+        Self { writer: Writer::start(stored.clone(), state, &mut Default::default()), stored }
+    }
+
+    pub fn state(&self) -> Arc<State> {
+        self.writer.published.state.load_full()
+    }
+
+    fn call(&self) -> Call {
+        Call { caller: Caller::system().into(), state: self.state(), request: None }
+    }
+
+    pub async fn write(&self, commands: impl IntoIterator<Item = Command>, reason: &str) -> Result<Outcome> {
+        self.writer.submit(&self.call(), Write::new(commands, Some(reason.into()))).await
+    }
+
+    /// Erases a scope if `what` is one, and else a text.
+    pub async fn erase(&self, what: &str) -> Result<ErasureReport> {
+        let scope = what.parse().ok();
+        self.writer.erase(&self.call(), Target::new(scope.is_none().then_some(what), scope)?, None).await
+    }
+}
+
+/// A version with one section for each text.
+pub fn save(name: &str, scope: &str, texts: &[String], labels: &[&str]) -> Command {
+    let sections = texts.iter().enumerate().map(|(n, text)| json!({"name": format!("s{n}"), "content": text}));
+    let content = json!({"syntax": "plain", "system": sections.collect::<Vec<_>>()});
+    let content: Content = serde_json::from_value(content).unwrap();
+    let checked = Checked {
+        packed: Checked::pack(&content).unwrap(),
+        findings: analyse(&content).unwrap(),
+        content: content.into(),
+    };
+    let labels = labels.iter().map(|label| label.parse().unwrap()).collect();
+    Save { labels, ..Save::new(name.parse().unwrap(), scope.parse().unwrap(), checked) }.into()
+}
+
+pub fn holds(folder: &Folder, text: &str) -> bool {
+    memchr::memmem::find(&std::fs::read(folder.log_path()).unwrap(), text.as_bytes()).is_some()
+}
