@@ -1,4 +1,4 @@
-//! A long history: `cargo bench --bench history`, or with `-- --quick` a short one.
+//! A long history: `scripts/bench history`, or with `--quick` a short one.
 
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -1,4 +1,4 @@
-//! The benchmark: promptd beside nginx and etcd, in one run. Start it with `scripts/bench`.
+//! The benchmark: promptd beside nginx and etcd, in one run. Start it with `scripts/bench speed`.
 
 mod etcd;
 mod fanout;
@@ -52,7 +52,7 @@ enum Case {
 }
 
 #[derive(Parser)]
-#[command(name = "scripts/bench")]
+#[command(name = "scripts/bench speed")]
 struct Bench {
     /// All, if none is named
     cases: Vec<Case>,

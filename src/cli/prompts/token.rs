@@ -9,6 +9,7 @@ use serde_json::json;
 use super::input::{Reason, json_argument, word};
 use super::layout::{self, joined, or};
 use crate::api::{CreateToken, CreatedToken, ListTokens, TokenDetails, WithReason};
+use crate::cli::releases::When;
 use crate::cli::{DEFAULT_DATA, Session};
 use crate::client::Remote;
 use crate::model::name::quoted;
