@@ -39,6 +39,9 @@ pub(super) fn add<M: Metric + Clone>(
 impl Metrics {
     pub(super) fn new() -> Self {
         let mut registry = prometheus_client::registry::Registry::with_prefix("promptd");
+        // A family with no series is not written at all, and every metric should exist from the start.
+        let canary_uses = Family::<_, Counter>::default();
+        canary_uses.get_or_create(&["prompt", "label", "version"].map(|name| (name, String::new()))).get();
         Self {
             revision: add(&mut registry, "revision", "The newest revision", Gauge::default()),
             prompts: add(&mut registry, "prompts", "Prompts, archived ones included", Gauge::default()),
@@ -52,7 +55,7 @@ impl Metrics {
                 &mut registry,
                 "canary_uses",
                 "Reads of a split label, by the version served",
-                Family::default(),
+                canary_uses,
             ),
             canary_series: AtomicUsize::new(0),
             registry: Mutex::new(registry),

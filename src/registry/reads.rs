@@ -61,6 +61,12 @@ impl Registry {
         })
     }
 
+    /// Another edge's answer as JSON, kept with the native ones so that an erasure drops it too.
+    pub fn cached_answer<T: serde::Serialize>(&self, key: &[u8], make: impl FnOnce() -> Result<T>) -> Result<Bytes> {
+        let prepared = self.caches.resolved.get_or(key, || make().map(|answer| Prepared::weighed(&answer)));
+        prepared.map(|prepared| prepared.json)
+    }
+
     /// Hands `answer` a key that is equal for equal answers, and the way to build this one.
     fn with_resolved<T>(
         &self,

@@ -158,12 +158,6 @@ fn parse_header(AuthHeader { name, value }: &AuthHeader) -> Result<(HeaderName, 
 }
 
 impl Registry {
-    /// Another edge's answer as JSON, kept with the native ones so that an erasure drops it too.
-    pub fn cached_answer<T: Serialize>(&self, key: &[u8], make: impl FnOnce() -> Result<T>) -> Result<bytes::Bytes> {
-        let prepared = self.caches.resolved.get_or(key, || make().map(|answer| super::Prepared::weighed(&answer)));
-        prepared.map(|prepared| prepared.json)
-    }
-
     /// The flag says whether the webhook is new.
     pub async fn set_webhook(&self, mut call: Call, id: String, request: SetWebhook) -> Result<(WebhookSet, bool)> {
         call.caller.require_admin()?;

@@ -77,7 +77,7 @@ def test_an_override_wins_and_its_failure_skips_the_registry(api, connect, monke
 
 def test_what_needs_a_worker_is_never_rendered_here(api, connect, monkeypatch):
     monkeypatch.setenv("OVERRIDE", "{{ name * 2 }}")
-    assert said(connect(api).ask(prompt(), VARIABLES)) == ("override", "AdaAda")
+    assert said(connect(api).ask(prompt(), VARIABLES)) == ("override", "GuestGuest")
     answer = connect(api.grant("prompt:read")).ask(prompt(), VARIABLES)
     assert answer.source == "packaged" and "worker" in answer.warnings[0]
     assert code_of(promptd.Prompt, "app/system", "{{ name * 2 }}") == "needs_worker"

@@ -130,7 +130,7 @@ def test_links_resolve_among_the_files_and_warn_beyond_them(lint):
 def test_a_cycle_is_an_error_with_its_path(lint, form):
     code, report = lint({"a.json": form % "b", "b.json": form % "a"})
     assert code == 1
-    assert "a → b → a" in report["errors"][0]["message"]
+    assert any("a → b → a" in error["message"] for error in report["errors"])
 
 
 def test_tokens_are_estimated_for_each_section_and_the_whole(lint, tmp_path):

@@ -222,7 +222,7 @@ impl Linter<'_> {
             }
             self.estimate(source, &source.prompt.content);
         }
-        if let Err(error) = self.decide(&commands) {
+        for error in self.decide(&commands).err().into_iter().flat_map(Error::into_parts) {
             let named = items.iter().find(|item| error.place.prompt.as_deref() == Some(&item.source.prompt.name));
             self.fail(&named.unwrap_or(&items[0]).source, &error);
         }

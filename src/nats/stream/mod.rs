@@ -28,6 +28,7 @@ use super::{Edge, Fault, HEARTBEAT, plain};
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 /// Between looks at the stream, and between attempts that keep failing.
 const CHECK: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// One failure is usual, as when the stream is deleted. With this many in a row it counts as out of order.
 const STRIKES: u32 = 2;
 /// Nothing rests on this window, and the server keeps every id of it in memory.
@@ -92,9 +93,13 @@ impl<'a> Keeper<'a> {
             }
             self.strikes.send_modify(|strikes| *strikes = strikes.saturating_add(1));
             self.edge.health.failed(format!("stream {}: {fault}", self.edge.subjects.stream));
-            if *self.strikes.borrow() >= STRIKES {
-                sleep(CHECK).await;
+            // A server that is still deleting a stream also removes the folder of a new one of that name, which then
+            // takes no message. Pausing makes that rare, and deleting it again mends it.
+            if fault.to_string().contains("no such file or directory") {
+                let _ = self.jetstream.delete_stream(&self.edge.subjects.stream).await;
             }
+            let pause = if *self.strikes.borrow() >= STRIKES { CHECK } else { FIRST_PAUSE };
+            sleep(pause).await;
         }
     }
 
