@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::plan::Planned;
 use super::{Cursor, FetchPlan, Render, Rendered, Resolve, Resolved};
 use crate::model::{At, Context, Label, Name, Problem, Reference, Scopes, Time};
-use crate::render::Planned;
 
 pub const BATCH_ITEMS: usize = 256;
 /// What one consumer keeps.

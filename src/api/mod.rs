@@ -9,6 +9,7 @@ pub mod erasure;
 mod events;
 mod layers;
 pub mod nats;
+pub mod plan;
 mod projects;
 mod prompts;
 mod releases;
