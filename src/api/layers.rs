@@ -2,9 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Rendered;
-use crate::model::{At, Context, Label, Name, Reference, Scope, Time};
+use crate::model::{At, Context, Label, Level, Name, Reference, Scope, Time};
 
 /// Fix a prompt's labels, layers, includes and settings, and leave its variables open.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +84,21 @@ pub struct Explained {
     pub ignored: Vec<Origin>,
     /// Why it is not in the render: `disabled`, `chat_only`, `workflow_only`, or a blank variable.
     pub left_out: Option<String>,
+    /// After layers: a section's template, a setting's value, a parameter's description, or a tool's `name` and
+    /// `description`. Null for a part that is left out, unless the token may read each version that had a say.
+    pub value: Value,
+    /// The levels that may override it.
+    pub open: Vec<Level>,
+}
+
+/// A prompt after its layers, part by part.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Explanation {
+    pub name: Name,
+    pub version: u32,
+    pub label: Option<Label>,
+    /// The prompt's own, with its sections in rendering order, then those of what it includes.
+    pub parts: Vec<Explained>,
 }
 
 /// A version that had a say. Who, when and why are null if the token may not read it by itself.

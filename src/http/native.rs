@@ -35,6 +35,11 @@ fn add_reads(routes: &mut Routes) {
             registry.plan(&call, request).map(|prepared| Tagged::<Planned>::new(prepared, held))
         },
     );
+    routes.add(
+        "GET /v1/explain",
+        "Where each part of a prompt comes from",
+        |registry, call, Query(request)| async move { registry.explanation(&call, request).await.map(Json) },
+    );
     routes.add("POST /v1/render", "Render a reference or a draft", |registry, call, Json(request)| async move {
         registry.render(&call, request).await
     });

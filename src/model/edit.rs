@@ -4,15 +4,16 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::name::{check_title, quoted};
-use super::{Content, Error, Result, Section, Sections, Variable, limits, suggestion};
+use super::{Content, Error, Object, Result, Section, Sections, Tool, Variable, limits, suggestion};
 
 pub const NO_SECTION: &str = "section_not_found";
 pub const SECTION_EXISTS: &str = "section_exists";
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase", deny_unknown_fields)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Edit {
     /// Changes the fields given of the section with this `name`. If it is inherited, this overrides it.
     Set(Section),
@@ -28,6 +29,17 @@ pub enum Edit {
     Replace(Vec<Section>),
     /// Replaces all declarations. Refused if that removes a variable that is in use.
     Variables(IndexMap<String, Variable>),
+    /// Gives a setting this value. If it is inherited, this overrides it.
+    SetSetting {
+        name: String,
+        value: Value,
+    },
+    /// Removes the setting with this name or, from a layer, its override.
+    RemoveSetting(String),
+    /// Merges these fields into a layer's override of the tool with this `name`. A null drops that field.
+    SetTool(Object),
+    /// Removes the tool with this name or, from a layer, its override.
+    RemoveTool(String),
 }
 
 /// What the edited version builds on.
@@ -65,6 +77,15 @@ impl Edit {
             }
             Self::Replace(sections) => (*content.system).clone_from(sections),
             Self::Variables(variables) => content.variables = Some(variables.clone()),
+            Self::SetSetting { name, value } => content.settings.entry(name.clone()).or_default().value = value.clone(),
+            Self::RemoveSetting(name) => {
+                content.settings.shift_remove(name).ok_or_else(|| not_its_own("setting_not_found", "setting", name))?;
+            }
+            Self::SetTool(fields) => set_tool(content, inherited, fields)?,
+            Self::RemoveTool(name) => {
+                let index = find_tool(content, inherited, name);
+                content.tools.remove(index.ok_or_else(|| not_its_own("tool_not_found", "tool", name))?);
+            }
         }
         limits::check_count("sections", content.system.len(), limits::SECTIONS)
     }
@@ -118,6 +139,43 @@ fn set(content: &mut Content, inherited: &Inherited, given: &Section) -> Result<
         None => content.system.push(new),
     }
     Ok(())
+}
+
+fn set_tool(content: &mut Content, inherited: &Inherited, fields: &Object) -> Result<()> {
+    let invalid = |message| Error::refused("invalid_field", message).in_field("set_tool");
+    if !inherited.is_layer {
+        return Err(invalid("this edits a layer's override of a tool").hint("give a `scope`, or save a version"));
+    }
+    let name = fields.get("name").and_then(Value::as_str).ok_or_else(|| invalid("it needs the `name` of its tool"))?;
+    let index = find_tool(content, inherited, name).unwrap_or_else(|| {
+        content.tools.push(Tool(Object::new()));
+        content.tools.len() - 1
+    });
+    merge(&mut content.tools[index].0, fields);
+    Ok(())
+}
+
+/// As a JSON Merge Patch.
+fn merge(target: &mut Object, patch: &Object) {
+    for (key, value) in patch {
+        if value.is_null() {
+            target.shift_remove(key);
+            continue;
+        }
+        match (target.entry(key).or_insert_with(|| Object::new().into()), value) {
+            (Value::Object(inner), Value::Object(patch)) => merge(inner, patch),
+            (old, value) => *old = value.clone(),
+        }
+    }
+}
+
+/// An override at a tool's scope need not name its tool.
+fn find_tool(content: &Content, inherited: &Inherited, name: &str) -> Option<usize> {
+    content.tools.iter().position(|tool| tool.name().map_or(inherited.is_layer, |own| own == name))
+}
+
+fn not_its_own(code: &'static str, what: &str, name: &str) -> Error {
+    Error::not_found(code, format!("this version has no {what} {} of its own", quoted(name)))
 }
 
 /// An order past all others, if any section has one. With none, the place in the list is enough.

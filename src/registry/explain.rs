@@ -2,13 +2,25 @@
 
 use super::render::Selected;
 use super::{Call, Registry};
-use crate::api::{Explained, Origin, PartKind};
-use crate::model::{Context, Result};
+use crate::api::{Explained, Explanation, FetchPlan, Origin, PartKind, Render};
+use crate::model::{Context, Permission, Result, Scopes};
 use crate::render::explain::{Account, explain};
 use crate::render::layers::Target;
 use crate::render::{Output, Pick, Plan};
 
 impl Registry {
+    /// What a render's `explain` gives, without needing the variables for one.
+    pub async fn explanation(&self, call: &Call, request: FetchPlan) -> Result<Explanation> {
+        let FetchPlan { reference, context, key, project, agent, user, at } = request;
+        let (at, scopes) = (self.revision_at(call, at)?, Scopes { project, agent, user });
+        let read = |selected: &Selected| {
+            let own = selected.selection.root().own();
+            let parts = self.explain(call, selected, context, at)?;
+            Ok(Explanation { name: own.name.clone(), version: own.version.number, label: own.label.cloned(), parts })
+        };
+        self.select(call, &mut Render { reference: Some(reference), scopes, key, ..Render::default() }, at, read).await
+    }
+
     pub(super) fn explain(
         &self,
         call: &Call,
@@ -16,7 +28,10 @@ impl Registry {
         context: Context,
         at: u64,
     ) -> Result<Vec<Explained>> {
-        let explained = |Account { prompt, target, applied, ignored, left_out }: Account| {
+        let explained = |Account { prompt, target, applied, ignored, left_out, value, open }: Account| {
+            // Whoever may render a prompt gets the text that reaches the render, and no more.
+            let may_read = |pick: &Pick| call.caller.may(Permission::Read, pick.name, pick.scope);
+            let is_shown = left_out.is_none() || applied.iter().all(|(pick, _)| may_read(pick));
             let (kind, name) = match target {
                 Target::Section(name) => (PartKind::Section, name),
                 Target::Tool(name) => (PartKind::Tool, name),
@@ -32,6 +47,8 @@ impl Registry {
                 overrode: applied.collect::<Result<_>>()?,
                 ignored: ignored.iter().map(|pick| self.origin(call, pick, Vec::new(), at)).collect::<Result<_>>()?,
                 left_out,
+                value: if is_shown { value } else { Default::default() },
+                open,
             })
         };
         explain(&selected.selection, context, selected.store)?.into_iter().map(explained).collect()

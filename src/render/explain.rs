@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::layers::{Target, ToolOverride};
+use super::layers::{Openings, Target, ToolOverride};
 use super::{Composed, Node, Pick, Selection};
-use crate::model::{Content, Context, Name, Result, Store};
+use crate::model::{Content, Context, Level, Name, Result, Section, Store};
 
 /// One part of one prompt.
 pub struct Account<'a> {
@@ -16,6 +16,8 @@ pub struct Account<'a> {
     /// Live layers whose override the base does not allow.
     pub ignored: Vec<Pick<'a>>,
     pub left_out: Option<String>,
+    pub value: Value,
+    pub open: Vec<Level>,
 }
 
 /// The prompt that was asked for comes first, then those that it includes.
@@ -36,13 +38,17 @@ fn explain_node<'a>(node: &Node<'a>, context: Context, store: &dyn Store) -> Res
         .picks()
         .map(|pick| Ok((*pick, fields_set(&*store.content(&pick.version.content)?, pick))))
         .collect::<Result<_>>()?;
-    let sections: IndexMap<&str, _> =
-        composed.content.sections().map(|section| (section.name.as_str(), section)).collect();
+    let in_messages = composed.content.messages.iter().filter(|it| it.content.as_bare().is_none());
+    let in_order = composed.content.system.sorted().into_iter().chain(in_messages.flat_map(|it| it.content.sorted()));
+    let sections: IndexMap<&str, _> = in_order.map(|section| (section.name.as_str(), section)).collect();
+    let openings = Openings::of(&Composed::bases(&node.bases, store)?.content);
     let account = |target: &Target| Account {
         prompt: node.own().name,
         target: target.clone(),
         applied: Vec::new(),
         ignored: Vec::new(),
+        value: value_of(target, &composed, &sections).unwrap_or_default(),
+        open: openings.levels(target).to_vec(),
         left_out: match target {
             Target::Section(name) => {
                 sections.get(name.as_str()).map_or(Some("not in the prompt"), |it| it.left_out(context)).map(Into::into)
@@ -65,7 +71,24 @@ fn explain_node<'a>(node: &Node<'a>, context: Context, store: &dyn Store) -> Res
     for (target, index) in &composed.stranded {
         accounts.entry(target).or_insert_with(|| account(target)).ignored.push(picks[*index].0);
     }
+    accounts.sort_by_cached_key(|target, _| match target {
+        Target::Section(name) => sections.get_index_of(name.as_str()).unwrap_or(usize::MAX),
+        _ => usize::MAX,
+    });
     Ok(accounts.into_values().collect())
+}
+
+fn value_of(target: &Target, composed: &Composed, sections: &IndexMap<&str, &Section>) -> Option<Value> {
+    let tool = |name: &str| composed.content.tools.iter().find(|it| it.name() == Some(name));
+    Some(match target {
+        Target::Section(name) => sections.get(name.as_str())?.text().into(),
+        Target::Setting(name) => composed.content.settings.get(name)?.value.clone(),
+        Target::Parameter { tool: owner, name } => tool(owner)?.parameter(name)?.get("description")?.clone(),
+        Target::Tool(name) => {
+            let description = tool(name)?.definition().get("description");
+            json!({"name": composed.renames.get(name).unwrap_or(name), "description": description})
+        }
+    })
 }
 
 /// The fields that one version gives for each part.

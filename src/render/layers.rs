@@ -97,8 +97,12 @@ impl Openings {
         Self(open)
     }
 
+    pub fn levels(&self, target: &Target) -> &[Level] {
+        self.0.get(target).map_or(&[], Vec::as_slice)
+    }
+
     pub fn allows(&self, target: &Target, level: Level) -> bool {
-        self.0.get(target).is_some_and(|levels| levels.contains(&level))
+        self.levels(target).contains(&level)
     }
 
     /// Whether `other` allows all that this does.
