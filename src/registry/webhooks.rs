@@ -211,6 +211,13 @@ impl Registry {
         all(&call.state).filter(|_| call.caller.is_admin()).map(status).collect()
     }
 
+    /// Commits that the slowest webhook has not had.
+    pub(super) fn webhook_lag(&self, state: &State) -> u64 {
+        let progress = self.webhooks.progress.lock();
+        let delivered = |it: Webhook| progress.get(&it.created).map_or(0, |it| it.delivered).max(it.created);
+        all(state).map(delivered).min().map_or(0, |delivered| state.revision.saturating_sub(delivered))
+    }
+
     pub fn webhook_progress(&self) -> &Webhooks {
         &self.webhooks
     }

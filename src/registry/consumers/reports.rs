@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 
 use super::updates::check_wants;
 use crate::api::consumers::{
-    Consumer, Consumers, FALLBACKS, Held, Holding, ListConsumers, REPORT_INTERVAL, Report, Want,
+    Consumer, Consumers, FALLBACKS, Held, Holding, ListConsumers, REPORT_INTERVAL, Report, Source, Want,
 };
 use crate::api::{Cursor, page_size};
 use crate::model::name::check_title;
@@ -38,6 +38,10 @@ struct Entry {
 }
 
 impl Entry {
+    fn is_silent(&self) -> bool {
+        self.received.elapsed() > 3 * REPORT_INTERVAL
+    }
+
     fn has_expired(&self) -> bool {
         self.received.elapsed() >= Duration::from_secs(self.report.ttl.unwrap_or(DEFAULT_TTL).into())
     }
@@ -130,6 +134,21 @@ impl Registry {
         self.consumers.reports.table().remove(&key(&call.caller, id));
     }
 
+    /// Consumers that are silent, or whose copy is from before `revision`.
+    pub(in crate::registry) fn count_stale(&self, call: &Call, revision: u64) -> usize {
+        let is_old = |place: &Cursor| !self.place_of(&call.state, place).is_ok_and(|at| at >= revision);
+        self.count_reports(|entry| entry.is_silent() || entry.report.at.as_ref().is_some_and(is_old))
+    }
+
+    /// An override is somebody's choice, so only packaged templates count.
+    pub(in crate::registry) fn count_fallbacks(&self) -> usize {
+        self.count_reports(|entry| entry.report.fallbacks.iter().any(|it| it.source == Source::Packaged))
+    }
+
+    fn count_reports(&self, counts: impl Fn(&Entry) -> bool) -> usize {
+        self.consumers.reports.table().entries.values().filter(|entry| counts(entry)).count()
+    }
+
     pub async fn consumers(&self, call: &Call, request: &ListConsumers) -> Result<Consumers> {
         let (caller, at) = (&*call.caller, self.revision_at(call, request.at)?);
         let (mut page, mut holdings) = (Consumers { consumers: Vec::new(), next: None }, 0);
@@ -165,7 +184,7 @@ impl Registry {
                     id: entry.id.clone(),
                     subject: entry.subject.to_string(),
                     seen: entry.seen,
-                    silent: entry.received.elapsed() > 3 * REPORT_INTERVAL,
+                    silent: entry.is_silent(),
                     holds,
                     fallbacks,
                 });
