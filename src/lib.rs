@@ -27,6 +27,8 @@ pub mod registry;
 
 #[cfg(feature = "server")]
 pub mod compat;
+#[cfg(feature = "server")]
+pub mod console;
 pub mod consumer;
 #[cfg(feature = "server")]
 pub mod http;

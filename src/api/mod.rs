@@ -3,6 +3,7 @@
 
 pub mod audit;
 mod catalogue;
+pub mod console;
 pub mod consumers;
 pub mod edits;
 pub mod erasure;

@@ -8,6 +8,7 @@ mod integrations;
 mod lint;
 mod models;
 mod offline;
+mod open;
 mod prompts;
 mod releases;
 mod serve;
@@ -35,6 +36,8 @@ pub struct Cli {
 enum Command {
     /// Run the daemon
     Serve(Box<serve::Serve>),
+    /// Open the web console, signed in with a one-time link
+    Open(open::Open),
     #[command(flatten)]
     Prompts(prompts::Command),
     #[command(flatten)]
@@ -76,6 +79,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Command, session: &Session) -> Result<ExitCode> {
     match command {
         Command::Serve(serve) => serve.run().await.map(|()| ExitCode::SUCCESS),
+        Command::Open(command) => command.run(session).await,
         Command::Prompts(command) => command.run(session).await,
         Command::Consumers(command) => command.run(session).await,
         Command::Integrations(command) => command.run(session).await,

@@ -2,6 +2,7 @@
 
 mod audit;
 mod catalogue;
+mod console;
 mod edits;
 mod erasure;
 mod native;
@@ -56,6 +57,8 @@ fn routes(stop: CancellationToken) -> Routes {
         watch::add,
         sources::add,
         edits::add,
+        console::add,
+        crate::console::add,
         crate::compat::add,
         crate::mcp::add,
     ] {

@@ -60,7 +60,7 @@ impl Grant {
         Self { permissions: vec![Permission::Admin], names: Patterns::everything(), labels: None, scopes: None }
     }
 
-    fn has(&self, permission: Permission) -> bool {
+    pub fn has(&self, permission: Permission) -> bool {
         self.permissions.iter().any(|held| *held == permission || *held == Permission::Admin)
     }
 

@@ -145,15 +145,18 @@ impl Store for Stored {
 pub struct Answers {
     pub resolved: Bounded<Vec<u8>, Prepared>,
     pub plans: Bounded<Vec<u8>, Arc<Compiled>>,
+    /// The text of versions in lower case, by their id. Empty until someone searches.
+    pub folded: Bounded<Digest, Arc<str>>,
 }
 
 impl Answers {
     pub fn new() -> Self {
-        Self { resolved: Bounded::new(32 * MIB), plans: Bounded::new(64 * MIB) }
+        Self { resolved: Bounded::new(32 * MIB), plans: Bounded::new(64 * MIB), folded: Bounded::new(128 * MIB) }
     }
 
     pub fn clear(&self) {
         self.resolved.clear();
         self.plans.clear();
+        self.folded.clear();
     }
 }

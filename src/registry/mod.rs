@@ -16,12 +16,15 @@ mod explain;
 mod feed;
 mod metrics;
 mod packaged;
+mod preview;
 mod projects;
 mod reads;
 mod receipts;
 mod releases;
 mod render;
 mod run;
+mod search;
+mod sessions;
 pub mod sources;
 mod tokens;
 mod views;
@@ -65,6 +68,7 @@ pub struct Registry {
     caches: cache::Answers,
     sources: sources::Sources,
     edits: edits::Edits,
+    codes: sessions::Codes,
     folder: Folder,
     consumers: consumers::Consumers,
     webhooks: webhooks::Webhooks,
@@ -112,6 +116,7 @@ impl Registry {
             vault: Vault::open(&folder, providers.secret_key_file.as_deref())?,
             sources,
             edits: edits::Edits::default(),
+            codes: sessions::Codes::default(),
             caches: cache::Answers::new(),
             nats_status: ArcSwapOption::empty(),
             stored,
@@ -139,7 +144,7 @@ impl Registry {
 
     pub fn authenticate(&self, secret: &str) -> Result<Call> {
         let state = self.state();
-        let token = state.token_by_secret(&Digest::of(secret));
+        let token = state.token_by_secret(&self.token_digest(secret)?);
         let token =
             token.ok_or_else(|| Error::new(ErrorKind::Unauthenticated, "unknown_token", "this token is not known"))?;
         token.check_valid(now())?;

@@ -253,7 +253,7 @@ pub(super) fn editors_version<'a>(
     require_version(caller, name, scope, version).map(|()| version)
 }
 
-fn line_at<'a>(prompt: &'a Prompt, scope: &Scope, at: u64) -> Option<&'a Line> {
+pub(super) fn line_at<'a>(prompt: &'a Prompt, scope: &Scope, at: u64) -> Option<&'a Line> {
     prompt.line(scope).filter(|line| line.version(1).is_some_and(|first| first.revision <= at))
 }
 
@@ -261,7 +261,7 @@ fn labels(line: &Line, at: u64) -> BTreeMap<Label, u32> {
     line.labels_at(at).map(|(label, version)| (label.clone(), version.number)).collect()
 }
 
-fn summary(caller: &Caller, prompt: &Prompt, header: &Header, line: &Line, at: u64) -> PromptSummary {
+pub(super) fn summary(caller: &Caller, prompt: &Prompt, header: &Header, line: &Line, at: u64) -> PromptSummary {
     let reads_drafts = caller.may(Permission::Update, &header.name, &line.scope);
     let newest_first = (1..=line.newest(at).map_or(0, |version| version.number)).rev();
     PromptSummary {

@@ -8,7 +8,7 @@ const ROWS: [&[&str]; 7] = [
     &["decide", "formats"],
     &["client", "log", "providers", "sandbox"],
     &["registry"],
-    &["compat", "consumer", "http", "langfuse", "mcp", "nats", "watch", "webhooks"],
+    &["compat", "console", "consumer", "http", "langfuse", "mcp", "nats", "watch", "webhooks"],
     &["cli"],
 ];
 const IMPURE: [&str; 9] =

@@ -1,0 +1,76 @@
+//! A render for an editor: its failure is part of the answer, and variables that it needs get stand-ins.
+
+use serde_json::{Value, json};
+
+use super::render::Selected;
+use super::{Call, Registry};
+use crate::api::console::{Preview, PreviewVariable, TemplateTokens};
+use crate::api::{Render, Rendered};
+use crate::model::{Content, ErrorKind, Problem, Result, Variable, VariableType};
+use crate::render::tokens::estimate;
+
+fn stand_in(variable: &PreviewVariable) -> Value {
+    match variable.kind {
+        VariableType::Str | VariableType::Any => json!(format!("‹{}›", variable.name)),
+        VariableType::Int | VariableType::Float => json!(0),
+        VariableType::Bool => json!(false),
+        VariableType::List => json!([]),
+        VariableType::Object => json!({}),
+    }
+}
+
+fn template_tokens(content: &Content) -> Vec<TemplateTokens> {
+    content.templates().into_iter().map(|(place, text)| TemplateTokens { place, tokens: estimate(text) }).collect()
+}
+
+fn rendered_tokens(rendered: &Rendered) -> usize {
+    let of = |value: &Value| match value {
+        Value::Null => 0,
+        Value::String(text) => estimate(text),
+        other => estimate(&other.to_string()),
+    };
+    let messages = rendered.messages.iter().map(|message| of(&message["content"]));
+    let questions = rendered.questions.values().flat_map(|it| it.templates()).map(|(_, text)| estimate(text));
+    estimate(&rendered.system) + of(&rendered.state) + messages.chain(questions).sum::<usize>()
+}
+
+impl Registry {
+    pub async fn preview(&self, call: &Call, request: Render) -> Result<Preview> {
+        let mut preview = Preview::default();
+        // A budget could call a model.
+        match self.fill_preview(call, Render { budget: None, ..request }, &mut preview).await {
+            Err(error) if matches!(error.kind, ErrorKind::Refused | ErrorKind::NotFound | ErrorKind::TooLarge) => {
+                Ok(Preview { problems: error.into_parts().iter().map(Problem::from).collect(), ..preview })
+            }
+            done => done.map(|()| preview),
+        }
+    }
+
+    /// Leaves in `preview` what it found before a failure.
+    async fn fill_preview(&self, call: &Call, mut request: Render, preview: &mut Preview) -> Result<()> {
+        preview.templates = request.draft.as_deref().map(template_tokens).unwrap_or_default();
+        let (at, context) = (self.revision_at(call, request.at)?, request.context);
+        let read = |selected: &Selected| {
+            let (selection, compiled) = (&selected.selection, self.compiled(selected, context)?);
+            if !selected.is_draft {
+                preview.templates = template_tokens(&*selected.store.content(&selection.root().own().version.content)?);
+            }
+            let needs = selection.needs();
+            let describe = |name: String| {
+                let declared = compiled.plan.units.iter().rev().find_map(|unit| unit.declaration(&name));
+                let Variable { kind, default, description, .. } = declared.cloned().unwrap_or_default();
+                PreviewVariable { needed: needs.contains(name.as_str()), name, kind, default, description }
+            };
+            Ok(selection.variables().into_iter().map(describe).collect())
+        };
+        let variables: Vec<PreviewVariable> = self.select(call, &mut request.clone(), at, read).await?;
+        for variable in variables.iter().filter(|variable| variable.needed && variable.default.is_none()) {
+            request.variables.entry(&variable.name).or_insert_with(|| stand_in(variable));
+        }
+        preview.variables = Some(variables);
+        let rendered = self.render(call, request).await?;
+        preview.tokens = Some(rendered_tokens(&rendered));
+        preview.rendered = Some(rendered);
+        Ok(())
+    }
+}
