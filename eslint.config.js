@@ -2,7 +2,8 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["target", ".tools", "**/node_modules"] },
+  { ignores: ["target", ".tools", "**/node_modules", "console/app/vendor"] },
   js.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  { ignores: ["console/app/**"], languageOptions: { globals: globals.node } },
+  { files: ["console/app/**/*.js"], languageOptions: { globals: globals.browser } },
 ];

@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.browser import chromium, console  # noqa: F401 (fixtures)
 from support.daemon import Daemon
 
 

@@ -1,0 +1,17 @@
+// Every view. Its module's default export is a component that takes the address's `query`.
+
+/**
+ * @typedef {object} View
+ * @property {string} title
+ * @property {string} [icon] It is in the navigation if it has one.
+ * @property {string} [under] The view that the navigation marks instead.
+ * @property {() => Promise<{default: import("preact").ComponentType<any>}>} load
+ */
+
+/** @type {Map<string, View>} */
+export const VIEWS = new Map(
+  Object.entries({
+    "": { title: "Library", icon: "library", load: () => import("./views/library.js") },
+    prompt: { title: "Editor", under: "", load: () => import("./views/editor.js") },
+  }),
+);
