@@ -8,6 +8,7 @@ pub mod consumers;
 pub mod edits;
 pub mod erasure;
 mod events;
+pub mod freshness;
 mod layers;
 pub mod nats;
 pub mod plan;

@@ -5,6 +5,7 @@ mod catalogue;
 mod console;
 mod edits;
 mod erasure;
+mod fresh;
 mod native;
 mod openapi;
 mod organization_run;
@@ -108,12 +109,19 @@ struct App {
 
 impl App {
     async fn answer(self: Arc<Self>, request: hyper::Request<hyper::body::Incoming>) -> Result<Response, Infallible> {
+        Ok(match request.headers().contains_key(&fresh::MIN_REVISION) {
+            true => Box::pin(fresh::answer(self.registry.clone(), request, |request| self.route(request))).await,
+            false => self.route(request).await,
+        })
+    }
+
+    async fn route(&self, request: hyper::Request<hyper::body::Incoming>) -> Response {
         let mut response = match self.fixed.iter().find(|route| route.is_for(&request)) {
             Some(route) => route.serve(&self.registry, request).await,
-            None => Box::pin(self.router.call(request)).await?,
+            None => Box::pin(self.router.call(request)).await.unwrap_or_else(|never| match never {}),
         };
         response.headers_mut().entry(REVISION).or_insert_with(|| self.registry.state().revision.into());
-        Ok(response)
+        response
     }
 }
 

@@ -116,7 +116,10 @@ impl Routes {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
         let described = path.replace("{*", "{");
         let mut operation = self.description.operation(method, &described, summary);
-        describe.into_iter().chain([self.errors.describe]).for_each(|describe| describe(&mut operation));
+        describe
+            .into_iter()
+            .chain([super::fresh::describe, self.errors.describe])
+            .for_each(|describe| describe(&mut operation));
 
         let count =
             |status| self.requests.get_or_create_owned(&[("method", method), ("route", path), ("status", status)]);

@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::{Edge, Fault};
+use crate::api::freshness::MIN_REVISION;
 use crate::model::{Error, Problem, Result, json, limits};
 use crate::registry::Call;
 
@@ -61,13 +62,23 @@ pub async fn subscribe(
     })
 }
 
+/// NATS leaves the case of a header's name as the caller wrote it.
+fn header<'a>(request: &'a Message, wanted: &str) -> Option<&'a str> {
+    let mut headers = request.headers.iter().flat_map(HeaderMap::iter);
+    let (_, values) = headers.find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case(wanted))?;
+    Some(values.first()?.as_str())
+}
+
 impl Responder {
     async fn answer(&self, request: &Message, reply: Subject) {
+        let registry = &self.edge.registry;
+        if let Some(wanted) = header(request, MIN_REVISION)
+            && let Err(error) = registry.reach(wanted.as_bytes()).await
+        {
+            return self.send(reply, registry.state().revision, Err(error)).await;
+        }
         let _turn = self.running.acquire().await;
-        // NATS leaves the case of a header's name as the caller wrote it.
-        let mut headers = request.headers.iter().flat_map(HeaderMap::iter);
-        let header = headers.find(|(name, _)| AsRef::<str>::as_ref(name).eq_ignore_ascii_case("authorization"));
-        match self.edge.registry.authenticate_header(header.and_then(|(_, values)| Some(values.first()?.as_str()))) {
+        match registry.authenticate_header(header(request, "authorization")) {
             Ok(call) => self.send(reply, call.state.revision, self.call(&call, request).await).await,
             Err(error) => self.send(reply, self.edge.registry.state().revision, Err(error)).await,
         }

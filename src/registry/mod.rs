@@ -14,6 +14,7 @@ pub mod erasure;
 mod evaluations;
 mod explain;
 mod feed;
+mod fresh;
 mod metrics;
 mod packaged;
 mod preview;
@@ -42,6 +43,7 @@ use tokio::sync::watch;
 
 pub use cache::Stored;
 pub use defaults::DEFAULTS_SOURCE;
+pub use fresh::Standing;
 pub use metrics::Metrics;
 pub use reads::Prepared;
 pub use tokens::reset_admin_token;
