@@ -6,6 +6,7 @@ import logging
 import os
 import weakref
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
@@ -204,17 +205,20 @@ class _Connected:
         self,
         name: str,
         *,
-        url: str | None = None,
+        url: str | Sequence[str] | None = None,
         token: str | None = None,
+        ca_file: _Path | None = None,
         cache: _Path | bool = True,
         timeout: float = 2.0,
         nats: Nats | None = None,
     ) -> None:
         """Starts to follow the daemon, which need not be up.
 
-        `url`, `token` and the `cache` folder default to `PROMPTD_URL`, `PROMPTD_TOKEN` and `PROMPTD_CACHE`.
+        `url` is one address, or those of a cluster's nodes. It, `token`, `ca_file` and the `cache` folder default to
+        `PROMPTD_URL`, `PROMPTD_TOKEN`, `PROMPTD_CA_FILE` and `PROMPTD_CACHE`.
         """
-        self._core: Core = Core(name, url, token, cache, timeout, nats)
+        addresses = url if url is None or isinstance(url, str) else ",".join(url)
+        self._core: Core = Core(name, addresses, token, ca_file, cache, timeout, nats)
         _open.add(self)
         weakref.finalize(self, _drop, self._core).atexit = False
 

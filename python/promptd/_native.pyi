@@ -79,6 +79,7 @@ class Core:
         name: str,
         url: str | None,
         token: str | None,
+        ca_file: str | os.PathLike[str] | None,
         cache: str | os.PathLike[str] | bool,
         timeout: float,
         nats: Nats | None,

@@ -80,6 +80,7 @@ impl Core {
         name: &str,
         url: Option<String>,
         token: Option<String>,
+        ca_file: Option<PathBuf>,
         cache: Cache,
         timeout: f64,
         nats: Option<NatsSettings>,
@@ -88,6 +89,7 @@ impl Core {
         let options = Options {
             url: url.unwrap_or(defaults.url),
             token: token.unwrap_or(defaults.token),
+            ca_file: ca_file.or(defaults.ca_file),
             cache: match cache {
                 Cache::Wanted(is_wanted) => defaults.cache.filter(|_| is_wanted),
                 Cache::Folder(folder) => Some(folder),

@@ -53,6 +53,12 @@ pub struct CommitView {
     pub events: Vec<EventView>,
 }
 
+impl CommitView {
+    pub fn cursor(&self) -> Cursor {
+        Cursor { history: Some(self.history.clone()), revision: self.revision }
+    }
+}
+
 /// An event with who made it, when and why.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EventView {

@@ -6,6 +6,7 @@ pub mod consumers;
 mod files;
 mod integrations;
 mod lint;
+mod memory;
 mod models;
 mod offline;
 mod open;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::memory;
 use crate::client::Remote;
 use crate::log::Folder;
 use crate::model::{Error, ErrorKind, Problem, Result, Warning};
@@ -16,9 +17,12 @@ const DEFAULT_URL: &str = "http://127.0.0.1:7420";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Session {
-    /// The daemon's address [default: http://127.0.0.1:7420]
+    /// The daemon's address, or those of a cluster's nodes joined by commas [default: http://127.0.0.1:7420]
     #[arg(long, env = "PROMPTD_URL", global = true, hide_env_values = true)]
     url: Option<String>,
+    /// A PEM file of the authorities to trust for an https address, in place of the system's
+    #[arg(long, env = "PROMPTD_CA_FILE", global = true, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// Print the answer as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -44,15 +48,17 @@ impl Session {
             std::env::var_os("PROMPTD_DATA").map_or(DEFAULT_DATA.into(), PathBuf::from).join(Folder::ADMIN_TOKEN);
         let token = std::fs::read_to_string(&file)
             .map_err(|error| no_token(&format!("no token: cannot read {}: {error}", file.display())))?;
-        Remote::new(DEFAULT_URL, &token)
+        self.connect(&token)
     }
 
     /// For a command that must never fall back to the admin token.
     pub fn remote_with_own_token(&self) -> Result<Remote> {
-        Remote::new(
-            self.url.as_deref().unwrap_or(DEFAULT_URL),
-            &given_token().ok_or_else(|| no_token("no token was given"))?,
-        )
+        self.connect(&given_token().ok_or_else(|| no_token("no token was given"))?)
+    }
+
+    fn connect(&self, token: &str) -> Result<Remote> {
+        let remote = Remote::trusting(self.url.as_deref().unwrap_or(DEFAULT_URL), token, self.ca_file.as_deref())?;
+        Ok(memory::resume(remote, !self.json))
     }
 
     /// Prints `answer` as JSON, or else the lines that `for_people` makes of it.

@@ -1,28 +1,57 @@
-//! Calling a daemon over HTTP.
+//! Calling a daemon, or the nodes of a cluster, over HTTP.
 
+mod failover;
+mod node;
+mod seen;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, future};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use futures_util::{StreamExt, TryStreamExt, future};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
 
+pub use failover::Repeat;
+pub use seen::Seen;
+
 use crate::api::audit::{EventFilter, FollowEvents};
 use crate::api::{CommitView, Cursor};
-use crate::model::{Error, ErrorKind, Object, Problem, Result};
+use crate::model::{Error, Object, Result};
+use node::{Attempt, Node};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A feed sends a comment every 15 s, so this long a silence is a dead connection.
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a read waits for one node before it also asks the next.
+const PATIENCE: Duration = Duration::from_millis(500);
 
+/// No answer is from an older revision of a history than one that it, or a clone of it, had before it asked.
 #[derive(Clone)]
 pub struct Remote {
-    http: reqwest::Client,
-    url: Url,
+    nodes: Arc<[Node]>,
+    patience: Duration,
+    memory: Arc<Mutex<Memory>>,
+    observer: Option<Arc<dyn Observer>>,
+}
+
+#[derive(Default)]
+struct Memory {
+    seen: Seen,
+    /// The one that answered last. The other fields describe that answer.
+    node: usize,
+    is_clustered: bool,
+    cut_off: Option<Error>,
+}
+
+/// Hears what the nodes of a cluster say of themselves.
+pub trait Observer: Send + Sync {
+    /// The caller is about to see this place, and has seen none as new.
+    fn reached(&self, place: &Cursor);
+    /// An answer may be old, for this reason.
+    fn cut_off(&self, cause: &Error);
 }
 
 /// A client for `url` that follows no redirect, which could carry a secret elsewhere.
@@ -44,45 +73,75 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 impl Remote {
-    pub fn new(url: &str, token: &str) -> Result<Self> {
-        let invalid = |what: String| Error::malformed("invalid_setting", what);
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| invalid("the daemon's address must be like http://127.0.0.1:7420".into()))?;
-        let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.trim()))
-            .map_err(|_| invalid("the token is not valid".into()))?;
-        bearer.set_sensitive(true);
-        let builder = http_client(&url)
-            .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer)]))
-            .read_timeout(READ_TIMEOUT);
-        Ok(Self { http: builder.build().map_err(|error| invalid(causes(&error)))?, url })
+    /// `addresses` is one, or those of a cluster's nodes joined by commas.
+    pub fn new(addresses: &str, token: &str) -> Result<Self> {
+        Self::trusting(addresses, token, None)
+    }
+
+    /// As `new`. The authorities in `ca_file`, which is PEM, take the place of the system's.
+    pub fn trusting(addresses: &str, token: &str, ca_file: Option<&Path>) -> Result<Self> {
+        let nodes = Node::all(addresses, token, ca_file)?.into();
+        Ok(Self { nodes, patience: PATIENCE, memory: Arc::default(), observer: None })
+    }
+
+    /// For a caller that gives up after `limit`: every node gets its turn by then.
+    pub fn within(self, limit: Duration) -> Self {
+        Self { patience: PATIENCE.min(limit / (self.nodes.len() as u32 + 1)), ..self }
+    }
+
+    /// Goes on from what an earlier process has seen.
+    pub fn resuming(self, seen: Seen, observer: impl Observer + 'static) -> Self {
+        self.memory().seen = seen;
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// Not `parking_lot`'s, whose state a `fork` would share. No code that can panic runs under it.
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes a place that came in a feed or a file, and not in an answer's header.
+    pub fn saw(&self, place: &Cursor) {
+        let mut memory = self.memory();
+        let is_news = memory.seen.raise(place) && memory.is_clustered;
+        drop(memory);
+        self.observer.iter().filter(|_| is_news).for_each(|observer| observer.reached(place));
+    }
+
+    /// Why the last answer may be old, if its node was cut off from its cluster.
+    pub fn cut_off(&self) -> Option<Error> {
+        self.memory().cut_off.clone()
+    }
+
+    fn accept(&self, node: usize, Attempt { result, cursor, cut_off, .. }: Attempt) -> Result<Response> {
+        self.observer.iter().zip(&cut_off).for_each(|(observer, cause)| observer.cut_off(cause));
+        let mut memory = self.memory();
+        (memory.node, memory.is_clustered, memory.cut_off) = (node, cursor.is_some(), cut_off);
+        drop(memory);
+        cursor.inspect(|place| self.saw(place));
+        result
     }
 
     /// `segments` are escaped, so an id cannot change the route.
     pub fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
-        let mut url = self.url.clone();
+        let mut url = self.nodes[0].url.clone();
         url.path_segments_mut().expect("an HTTP address has a path").pop_if_empty().extend(segments);
-        self.http.request(method, url)
+        self.nodes[0].http.request(method, url)
     }
 
     /// Sends a request. An answer that is not a success becomes the daemon's own error.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let foreign = |_| {
-            Error::new(
-                ErrorKind::from_status(status.as_u16()),
-                "unexpected_answer",
-                format!("{} answered {status}", self.origin()),
-            )
-        };
-        Err(response.json::<Problem>().await.map_or_else(foreign, with_place))
+        self.send_as(request, None).await
+    }
+
+    /// As `send`. `repeat` is for a request whose route does not tell whether it is safe to repeat.
+    pub async fn send_as(&self, request: RequestBuilder, repeat: Option<Repeat>) -> Result<Response> {
+        let invalid = |error: reqwest::Error| Error::malformed("invalid_request", causes(&error.without_url()));
+        Box::pin(self.deliver(request.build().map_err(invalid)?, repeat)).await
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        self.send(request).await?.json().await.map_err(|error| self.unreachable(error))
+        read_json(self.send(request).await?).await
     }
 
     /// `GET /v1/{route}`.
@@ -106,7 +165,7 @@ impl Remote {
         loop {
             let mut page: Object = self.get(route, &query).await?;
             let mut take = |key| page.swap_remove(key).unwrap_or_default();
-            items.extend(serde_json::from_value::<Vec<T>>(take(route)).map_err(|error| self.unexpected(&error))?);
+            items.extend(serde_json::from_value::<Vec<T>>(take(route)).map_err(unexpected)?);
             match take("next") {
                 next if next == Value::Null || items.len() >= enough => return Ok(items),
                 next => query["after"] = next,
@@ -125,34 +184,18 @@ impl Remote {
         let request = self.request(Method::GET, &["v1", "watch"]).query(&query);
         let events = SseByteStream::new(self.send(request).await?.bytes_stream());
         let data = events.scan((), |(), event| future::ready(event.ok())).filter_map(|event| future::ready(event.data));
-        Ok(data.map(|data| serde_json::from_str(&data).map_err(|error| self.unexpected(&error))).boxed())
-    }
-
-    fn unexpected(&self, error: &serde_json::Error) -> Error {
-        Error::unavailable("unexpected_answer", format!("cannot read the answer of {}: {error}", self.origin()))
-    }
-
-    /// Without any password that the address holds.
-    fn origin(&self) -> String {
-        self.url.origin().ascii_serialization()
-    }
-
-    fn unreachable(&self, error: reqwest::Error) -> Error {
-        Error::unavailable(
-            "unreachable",
-            format!("no answer from promptd at {}: {}", self.origin(), causes(&error.without_url())),
-        )
+        let commits = data.map(|data| serde_json::from_str::<CommitView>(&data).map_err(unexpected));
+        Ok(commits.inspect_ok(|commit| self.saw(&commit.cursor())).boxed())
     }
 }
 
-/// The daemon's error in its parts again, so that a caller can point it into a file.
-fn with_place(mut problem: Problem) -> Error {
-    let (place, hint) = (problem.place.clone(), problem.hint.clone());
-    let cause = problem.detail.strip_prefix(&format!("{place}: ")).unwrap_or(&problem.detail);
-    problem.detail =
-        hint.as_ref().and_then(|hint| cause.strip_suffix(&format!(" (hint: {hint})"))).unwrap_or(cause).into();
-    let error = place.file.iter().fold(Error::from(problem).at(&place), Error::in_file);
-    hint.iter().fold(error, Error::hint)
+pub async fn read_json<T: DeserializeOwned>(response: Response) -> Result<T> {
+    let url = response.url().clone();
+    response.json().await.map_err(|error| node::unreachable(&url, error))
+}
+
+pub fn unexpected(cause: impl std::fmt::Display) -> Error {
+    Error::unavailable("unexpected_answer", format!("cannot read the answer of promptd: {cause}"))
 }
 
 /// An error and what lies under it, where the real cause usually is.

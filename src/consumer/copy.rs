@@ -108,7 +108,13 @@ impl LocalCopy {
 
     /// False if entries would be lost, in which case nothing changes. A subscription's first update always applies,
     /// or a stream of new reads could keep the copy from ever moving on.
-    pub fn advance(&self, coverage: &Coverage, Changes { place, changed }: Changes, is_first: bool) -> bool {
+    pub fn advance(
+        &self,
+        coverage: &Coverage,
+        Changes { place, changed }: Changes,
+        link: Link,
+        is_first: bool,
+    ) -> bool {
         self.edit(|snapshot, missing| {
             if snapshot.admitted != coverage.admitted && snapshot.place.as_ref() != Some(&place) {
                 if !is_first {
@@ -128,7 +134,7 @@ impl LocalCopy {
                     snapshot.put(want, held, 0);
                 }
             }
-            (snapshot.place, snapshot.link) = (Some(place), Link::Live);
+            (snapshot.place, snapshot.link) = (Some(place), link);
             true
         })
     }
@@ -144,7 +150,7 @@ impl LocalCopy {
                 *snapshot = Snapshot { link: Link::Ended(error), admitted, edition, ..Snapshot::default() };
             }
             Link::Down(_) => snapshot.link = Link::Down(error),
-            Link::Starting | Link::Live => {
+            Link::Starting | Link::Live | Link::CutOff(_) => {
                 tracing::warn!(%error, "promptd is out of reach; the local copy serves");
                 snapshot.link = Link::Down(error);
             }

@@ -68,6 +68,13 @@ impl Cues {
         Ok(())
     }
 
+    /// In a cluster, a cue can be faster than its commit is in reaching the node that the client asks. It is then
+    /// worth asking once more, but only once, as the cue may be a lie.
+    pub fn take_if_ahead_of(&self, place: &Cursor) -> bool {
+        let is_ahead = |heard: &mut Cursor| heard.history == place.history && heard.revision > place.revision;
+        self.heard.send_if_modified(|heard| heard.take_if(is_ahead).is_some())
+    }
+
     pub fn subscribe(&self) -> Heard {
         Heard(self.heard.subscribe())
     }

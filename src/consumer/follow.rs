@@ -12,10 +12,10 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::copy::Coverage;
 use super::cues::Cues;
-use super::snapshot::{Changes, unexpected};
+use super::snapshot::{Changes, Link};
 use super::{Shared, timed_out};
 use crate::api::consumers::PULSE;
-use crate::client::causes;
+use crate::client::{causes, unexpected};
 use crate::model::{Error, Result};
 
 /// A connection that carries nothing for this long is dead.
@@ -45,7 +45,7 @@ async fn follow(shared: &Shared, cues: Option<&Cues>) {
             None => subscribe(shared, &coverage).await,
         };
         if let Err(error) = followed {
-            pause = if shared.copy.current().is_live() { RETRY[0] } else { RETRY[1].min(pause * 2) };
+            pause = if shared.copy.current().is_connected() { RETRY[0] } else { RETRY[1].min(pause * 2) };
             shared.copy.fail(error);
             // Spread out, so that a daemon that comes back is not met by all its consumers at once.
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
@@ -75,6 +75,7 @@ async fn next_chunk(mut response: Response) -> Result<Option<(Bytes, Response)>>
 async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
     let request = shared.remote.request(Method::POST, &["v1", "subscribe"]).json(&coverage.request);
     let response = shared.within(Duration::ZERO, shared.remote.send(request)).await?;
+    let link = Link::to(&shared.remote);
     let chunks = stream::try_unfold(response, next_chunk);
     let (mut events, mut outgrown) = (SseByteStream::new(chunks).boxed(), pin!(outgrown(shared, coverage)));
     let mut is_first = true;
@@ -91,12 +92,13 @@ async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
             }
             Some(Err(error)) => return Err(unexpected(error)),
             None if is_first => return Err(lost("the daemon sent nothing")),
-            // The daemon is stopping or the token has ended. The next request learns which.
+            // The daemon is stopping or cut off, or the token has ended. The next request learns which.
             None => return sleep(RETRY[0] / 5).map(Ok).await,
         };
         let Some(data) = event.data else { continue };
         let changes = Changes::new(serde_json::from_str(&data).map_err(unexpected)?, &coverage.request.wants)?;
-        if !shared.copy.advance(coverage, changes, std::mem::take(&mut is_first)) {
+        shared.remote.saw(&changes.place);
+        if !shared.copy.advance(coverage, changes, link.clone(), std::mem::take(&mut is_first)) {
             return Ok(());
         }
     }
@@ -108,7 +110,10 @@ async fn refresh(shared: &Shared, coverage: &Coverage, cues: &Cues) -> Result<()
     let update = shared.within(Duration::ZERO, shared.remote.post("refresh", &coverage.request)).await?;
     let changes = Changes::new(update, &coverage.request.wants)?;
     let place = changes.place.clone();
-    shared.copy.advance(coverage, changes, true);
+    shared.copy.advance(coverage, changes, Link::to(&shared.remote), true);
+    if cues.take_if_ahead_of(&place) {
+        return sleep(RETRY[0]).map(Ok).await;
+    }
     tokio::select! {
         () = outgrown(shared, coverage) => {}
         () = heard.other_than(&place) => {}

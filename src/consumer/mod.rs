@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub use options::{Nats, Options};
+pub use options::{Nats, Options, cache_folder};
 pub use rules::{Answer, Models, Prompt};
 pub use turn::{Served, Turn, request};
 
@@ -91,11 +91,13 @@ impl Client {
         if options.token.trim().is_empty() {
             return Err(Error::malformed("missing_token", "no token was given").hint("set PROMPTD_TOKEN"));
         }
-        let remote = Remote::new(&options.url, &options.token)?;
+        let remote =
+            Remote::trusting(&options.url, &options.token, options.ca_file.as_deref())?.within(options.timeout);
         let file = disk::CacheFile::new(&options);
         let cues = options.nats.map(cues::Cues::new).transpose()?;
         let start = inherited.cloned().or_else(|| file.as_ref()?.read()).unwrap_or_default();
         let edition = start.edition;
+        start.place.iter().for_each(|place| remote.saw(place));
         let shared = Arc::new(Shared {
             name: options.name,
             id: format!("{:012x}", getrandom::u64().expect("the system has random numbers") >> 16),
@@ -133,7 +135,7 @@ impl Client {
 
     /// Returns once the copy is current and at `revision` or past it. It has no time limit of its own.
     pub async fn reached(&self, revision: u64) {
-        let is_there = |it: &Snapshot| it.is_live() && it.place.as_ref().is_some_and(|at| at.revision >= revision);
+        let is_there = |it: &Snapshot| it.is_connected() && it.place.as_ref().is_some_and(|at| at.revision >= revision);
         self.shared.copy.wait_for(is_there).await;
     }
 

@@ -7,8 +7,11 @@ use std::time::Duration;
 pub struct Options {
     /// Of the application, as `promptd consumers` shows it.
     pub name: String,
+    /// The daemon's address, or those of a cluster's nodes joined by commas.
     pub url: String,
     pub token: String,
+    /// A PEM file of the authorities to trust for an `https` address, in place of the system's.
+    pub ca_file: Option<PathBuf>,
     /// The folder for the copy on disk. With none, a restart during an outage starts empty.
     pub cache: Option<PathBuf>,
     /// The longest that a read waits for the daemon.
@@ -32,16 +35,22 @@ pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// `PROMPTD_CACHE`, or else `promptd` among the user's caches.
+pub fn cache_folder() -> Option<PathBuf> {
+    let caches =
+        || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    variable("PROMPTD_CACHE").map(PathBuf::from).or_else(|| Some(caches()?.join("promptd")))
+}
+
 impl Options {
-    /// From `PROMPTD_URL`, `PROMPTD_TOKEN` and `PROMPTD_CACHE`.
+    /// From `PROMPTD_URL`, `PROMPTD_TOKEN`, `PROMPTD_CA_FILE` and `PROMPTD_CACHE`.
     pub fn from_env(name: &str) -> Self {
-        let caches =
-            || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
         Self {
             name: name.into(),
             url: variable("PROMPTD_URL").unwrap_or_else(|| "http://127.0.0.1:7420".into()),
             token: variable("PROMPTD_TOKEN").unwrap_or_default(),
-            cache: variable("PROMPTD_CACHE").map(PathBuf::from).or_else(|| Some(caches()?.join("promptd"))),
+            ca_file: variable("PROMPTD_CA_FILE").map(PathBuf::from),
+            cache: cache_folder(),
             timeout: Duration::from_secs(2),
             nats: None,
         }

@@ -75,7 +75,7 @@ pub async fn run(shared: Arc<Shared>, mut written: u64) {
     while shared.stop.run_until_cancelled(news()).await.is_some() {
         let snapshot = shared.copy.current();
         shared.save(snapshot.clone(), &mut written).await;
-        if snapshot.is_live() {
+        if snapshot.is_connected() {
             has_reported = true;
             let send = shared.remote.fetch::<Nothing>(request(Method::PUT).json(&shared.report(&snapshot)));
             if let Err(error) = shared.within(Duration::ZERO, send).await {

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::api::Cursor;
 use crate::api::consumers::{ANSWER_BYTES, Outcome, Tag, Update, WANTS, Want};
+use crate::client::{Remote, unexpected};
 use crate::model::{Error, Result, Syntax};
 use crate::render::plain;
 use crate::render::{Plan, Planned, Program};
@@ -31,6 +32,8 @@ pub enum Link {
     #[default]
     Starting,
     Live,
+    /// The copy follows a node that is cut off from its cluster. It serves, marked stale.
+    CutOff(Error),
     /// An outage: the copy serves, marked stale.
     Down(Error),
     /// The token was refused, or the client closed: nothing serves.
@@ -38,10 +41,15 @@ pub enum Link {
 }
 
 impl Link {
+    /// To a node that has just answered.
+    pub fn to(remote: &Remote) -> Self {
+        remote.cut_off().map_or(Self::Live, Self::CutOff)
+    }
+
     pub fn error(&self) -> Option<&Error> {
         match self {
             Self::Starting | Self::Live => None,
-            Self::Down(error) | Self::Ended(error) => Some(error),
+            Self::CutOff(error) | Self::Down(error) | Self::Ended(error) => Some(error),
         }
     }
 }
@@ -92,10 +100,6 @@ impl Held {
     }
 }
 
-pub fn unexpected(cause: impl std::fmt::Display) -> Error {
-    Error::unavailable("unexpected_answer", format!("cannot read the answer of promptd: {cause}"))
-}
-
 impl Variant {
     fn new(planned: Planned) -> Result<Self> {
         let plan = &planned.plan;
@@ -144,6 +148,10 @@ impl Changes {
 impl Snapshot {
     pub fn is_live(&self) -> bool {
         matches!(self.link, Link::Live)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        matches!(self.link, Link::Live | Link::CutOff(_))
     }
 
     pub fn get(&self, want: &Want) -> Option<&Arc<Held>> {

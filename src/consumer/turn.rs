@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::snapshot::{Changes, Held, Link, Snapshot, Variant, unexpected};
+use super::snapshot::{Changes, Held, Link, Snapshot, Variant};
 use super::{Shared, TIMED_OUT, lock, timed_out};
 use crate::api::consumers::{Batch, Batched, Item, Read, Refresh, Want};
 use crate::api::{Cursor, Render, Rendered};
+use crate::client::unexpected;
 use crate::model::{At, Error, ErrorKind, Reference, Result};
 use crate::render::{self, Program};
 
@@ -33,7 +34,7 @@ struct Seen {
 pub struct Served {
     pub rendered: Rendered,
     pub revision: u64,
-    /// The daemon was out of reach when the turn began, so there may be a newer version.
+    /// The daemon was out of reach when the turn began, or cut off from its cluster, so there may be a newer version.
     pub stale: bool,
 }
 
@@ -163,7 +164,8 @@ impl Turn {
         let mut seen = lock(&self.seen);
         if seen.place().is_none() {
             *seen = Seen {
-                snapshot: Snapshot { place: Some(place), link: Link::Live, ..Snapshot::default() }.into(),
+                snapshot: Snapshot { place: Some(place), link: Link::to(&self.shared.remote), ..Snapshot::default() }
+                    .into(),
                 is_pinned: true,
             };
         } else if seen.snapshot.place != Some(place) {
@@ -181,11 +183,12 @@ impl Turn {
         loop {
             let seen = self.seen().await?;
             let (place, items) = (seen.place().filter(|_| !is_apart), vec![item.clone()]);
-            let stale = place.is_some() && !seen.snapshot.is_live();
+            let was_stale = place.is_some() && !seen.snapshot.is_live();
             let at = own_at.or(place.as_ref().map(|place| At::Revision(place.revision)));
             let batch = Batch { at, history: place.and_then(|place| place.history), items };
             let Batched { history, revision, items } =
                 self.call(RENDER_TIME, self.shared.remote.post("batch", &batch)).await?;
+            let stale = was_stale || self.shared.remote.cut_off().is_some();
             if is_apart || self.settle(Cursor { history: Some(history), revision }.into(), |_| {}) {
                 return match serde_json::from_str(items.first().map_or("", |item| item.get())).map_err(unexpected)? {
                     Item::Render(rendered) => Ok(Served { rendered: *rendered, revision, stale }),

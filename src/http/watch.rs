@@ -28,8 +28,7 @@ pub fn add(routes: &mut Routes) {
 }
 
 fn event(commit: &CommitView) -> Event {
-    let id = Cursor { history: Some(commit.history.clone()), revision: commit.revision };
-    Event::default().id(id.to_string()).json_data(commit).expect("a commit has only string keys")
+    Event::default().id(commit.cursor().to_string()).json_data(commit).expect("a commit has only string keys")
 }
 
 struct LastEventId(Option<Cursor>);

@@ -17,8 +17,9 @@ use serde_json::{Value, json};
 use sse_stream::SseStream;
 use tokio::sync::watch;
 
-use super::{Answer, Backend, Server, changes_prompts, protocol_error, tool_failure};
-use crate::client::Remote;
+use super::{Answer, Backend, Server, changes_prompts, protocol_error, tool_failure, tools};
+use crate::api::CommitView;
+use crate::client::{Remote, Repeat, read_json};
 use crate::model::{Error, Result};
 
 /// The version towards the daemon, whatever the client speaks. It has no sessions, so a restart loses nothing.
@@ -48,7 +49,9 @@ async fn follow(remote: Remote, mut feed: Option<reqwest::Response>, changes: wa
         if let Some(response) = feed {
             let mut events = SseStream::from_bytes_stream(response.bytes_stream());
             while let Some(Ok(event)) = events.next().await {
-                if event.data.and_then(|data| serde_json::from_str(&data).ok()).is_some_and(|it| changes_prompts(&it)) {
+                let commit = event.data.and_then(|data| serde_json::from_str::<CommitView>(&data).ok());
+                if let Some(commit) = commit.filter(changes_prompts) {
+                    remote.saw(&commit.cursor());
                     changes.send_replace(());
                 }
             }
@@ -76,13 +79,15 @@ async fn forward<T: DeserializeOwned>(remote: &Remote, method: &str, mut params:
     if let Some(name) = params["name"].as_str() {
         request = request.header("mcp-name", format!("=?base64?{}?=", BASE64_STANDARD.encode(name)));
     }
+    let may_write = method == "tools/call" && !params["name"].as_str().is_some_and(tools::only_reads);
+    let repeat = if may_write { Repeat::Never } else { Repeat::Freely };
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": VERSION,
         "io.modelcontextprotocol/clientInfo": {"name": "promptd mcp", "version": env!("CARGO_PKG_VERSION")},
         "io.modelcontextprotocol/clientCapabilities": {},
     });
     let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-    Ok(match remote.fetch(request.json(&body)).await? {
+    Ok(match read_json(remote.send_as(request.json(&body), Some(repeat)).await?).await? {
         Reply::Done { result } => Ok(result),
         Reply::Failed { error } => Err(error),
     })

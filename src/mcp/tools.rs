@@ -84,6 +84,11 @@ pub fn list() -> Vec<Tool> {
     ]
 }
 
+pub fn only_reads(name: &str) -> bool {
+    let tool = list().into_iter().find(|tool| tool.name == name);
+    tool.and_then(|tool| tool.annotations?.read_only_hint) == Some(true)
+}
+
 pub async fn call(registry: &Registry, call: &Call, name: &str, arguments: Object) -> Answer<CallToolResult> {
     let arguments = Value::Object(arguments).to_string();
     match run(registry, call, name, &arguments).await {
