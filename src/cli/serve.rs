@@ -1,12 +1,10 @@
 //! `promptd serve`: puts the parts together, and takes them down in order.
 
 use std::io::IsTerminal;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -18,7 +16,8 @@ use crate::registry::Registry;
 use crate::state::NOW;
 use crate::{http, nats, providers, sandbox, watch};
 
-const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
+const EXPOSED: &str = "listening beyond loopback without TLS: tokens and prompts cross the network in the clear. \
+    Set --tls-cert and --tls-key, unless a proxy in front encrypts them";
 /// For the last events to reach NATS. What does not is sent after the next start.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -27,15 +26,14 @@ pub struct Serve {
     /// The folder that holds the log
     #[arg(long, env = "PROMPTD_DATA", default_value = DEFAULT_DATA, value_name = "DIR")]
     data: PathBuf,
-    /// The address for HTTP; port 0 takes any free one
-    #[arg(long, env = "PROMPTD_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS")]
-    listen: String,
     /// How to write logs to standard error [default: text on a terminal, else json]
     #[arg(long, env = "PROMPTD_LOG_FORMAT")]
     log_format: Option<LogFormat>,
     /// Which logs to write: a level, or a filter such as `info,promptd::nats=debug`
     #[arg(long, env = "PROMPTD_LOG", default_value = "info,rmcp=error", value_name = "FILTER")]
     log: String,
+    #[command(flatten, next_help_heading = "HTTP")]
+    http: http::Settings,
     #[command(flatten, next_help_heading = "Watched files")]
     watch: watch::Settings,
     #[command(flatten, next_help_heading = "NATS")]
@@ -57,10 +55,7 @@ impl Serve {
         self.start_logging()?;
         let stop = stop_on_signal();
         let folder = Folder::lock(&self.data)?;
-        let cannot_listen =
-            |error| Error::unavailable("cannot_listen", format!("cannot listen on {}: {error}", self.listen));
-        let listener = TcpListener::bind(&self.listen).await.map_err(cannot_listen)?;
-        let address = listener.local_addr().map_err(cannot_listen)?;
+        let listener = http::Listener::bind(&self.http).await?;
 
         let registry = Arc::new(Registry::open(folder, &self.workers, &self.providers)?);
         let given_token = std::env::var("PROMPTD_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
@@ -73,11 +68,12 @@ impl Serve {
         watch::start(&registry, &self.watch, &stop).await?;
         crate::webhooks::start(&registry, &stop);
 
+        let address = listener.address;
         tracing::info!(%address, history = registry.history(), revision = registry.state().revision, "ready");
-        if !address.ip().is_loopback() {
-            tracing::warn!("listening beyond loopback without TLS: tokens and prompts cross the network in the clear");
+        if listener.is_exposed() {
+            tracing::warn!(%address, "{EXPOSED}");
         }
-        self.greet(&registry, address, given_token.is_some());
+        self.greet(&registry, &listener, given_token.is_some());
         http::serve(listener, registry, stop).await;
 
         stop_nats.cancel();
@@ -103,7 +99,7 @@ impl Serve {
     }
 
     /// What to try next. It names the token's file, and never the token.
-    fn greet(&self, registry: &Registry, address: SocketAddr, token_was_given: bool) {
+    fn greet(&self, registry: &Registry, listener: &http::Listener, token_was_given: bool) {
         let quote = |text: &str| match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
             true => text.to_owned(),
             false => format!("'{}'", text.replace('\'', r"'\''")),
@@ -116,9 +112,13 @@ impl Serve {
             .prompts_from("", NOW)
             .find(|(it, header)| !header.archived && it.base.labelled(&Label::default(), NOW).is_some());
 
-        let mut lines = vec![format!("promptd is ready at http://{address}. In another terminal, try:\n")];
-        if token_was_given || self.data.as_os_str() != DEFAULT_DATA || address.to_string() != DEFAULT_LISTEN {
-            lines.push(format!("  export PROMPTD_URL=http://{address} PROMPTD_TOKEN={token}"));
+        // The warning is here too, since a log filter can hide it.
+        let mut lines = Vec::from_iter(listener.is_exposed().then(|| format!("WARNING: {EXPOSED}.\n")));
+        let url = listener.url();
+        lines.push(format!("promptd is ready at {url}. In another terminal, try:\n"));
+        if token_was_given || self.data.as_os_str() != DEFAULT_DATA || url != format!("http://{}", http::DEFAULT_LISTEN)
+        {
+            lines.push(format!("  export PROMPTD_URL={url} PROMPTD_TOKEN={token}"));
         }
         if served.is_none() {
             lines.push("  echo 'Hello.' > hello.md".into());

@@ -9,6 +9,7 @@ use axum::response::Response;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
+use super::budget::admit_feed;
 use super::{Id, Json, Operation, Output, Query, Routes, typed_response};
 use crate::api::Nothing;
 use crate::api::consumers::Update;
@@ -23,7 +24,7 @@ pub fn add(routes: &mut Routes) {
     let stop = routes.stop.clone();
     routes.add("POST /v1/subscribe", "Follow plans as they change", move |registry, call, Json(request)| {
         let stopped = stop.clone().cancelled_owned();
-        async move { registry.subscribe(call, request).map(|updates| Updates(updates.take_until(stopped).boxed())) }
+        async move { Ok(Updates(admit_feed(registry.subscribe(call, request)?)?.take_until(stopped).boxed())) }
     });
     routes.add("GET /v1/consumers", "Who runs what", |registry, call, Query(request)| async move {
         registry.consumers(&call, &request).await.map(Json)

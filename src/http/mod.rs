@@ -1,11 +1,14 @@
 //! The HTTP edge.
 
 mod audit;
+mod body;
+mod budget;
 mod catalogue;
 mod console;
 mod edits;
 mod erasure;
 mod fresh;
+mod listen;
 mod native;
 mod openapi;
 mod organization_run;
@@ -20,20 +23,18 @@ mod consumers;
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::get;
 
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use serde_json::Value;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub use body::read_body;
+pub use listen::{DEFAULT_LISTEN, Listener, Settings};
 pub use native::Governed;
 pub use openapi::Operation;
 pub use routes::{ErrorStyle, Routes, authenticate};
@@ -42,11 +43,6 @@ pub use wire::*;
 use crate::api::Nothing;
 use crate::model::{Error, Problem};
 use crate::registry::Registry;
-
-/// For a request's headers to arrive, and so also how long a connection may be idle.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
-/// For requests in flight when the daemon stops.
-const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 fn routes(stop: CancellationToken) -> Routes {
     let mut routes = Routes::new(stop);
@@ -126,34 +122,11 @@ impl App {
 }
 
 /// Serves until `stop`, then lets requests in flight finish.
-pub async fn serve(listener: TcpListener, registry: Arc<Registry>, stop: CancellationToken) {
+pub async fn serve(listener: Listener, registry: Arc<Registry>, stop: CancellationToken) {
     let Routes { router, fixed, requests, durations, .. } = routes(stop.clone());
     registry.metrics.add("http_requests", "HTTP requests, by route and class of status", requests);
     registry.metrics.add("http_request_duration_seconds", "Time to answer an HTTP request", durations);
     let router = router.fallback(no_route).method_not_allowed_fallback(wrong_method).with_state(registry.clone());
-    let app = Arc::new(App { router: TowerToHyperService::new(router), fixed, registry });
-
-    let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
-    let connections = GracefulShutdown::new();
-    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
-        let stream = match accepted {
-            Ok((stream, _)) => stream,
-            Err(error) => {
-                // Most likely out of file descriptors, which waiting can cure.
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            }
-        };
-        // It fails only on a connection that is already closed.
-        let _ = stream.set_nodelay(true);
-        let app = app.clone();
-        let service = service_fn(move |request| app.clone().answer(request));
-        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
-    }
-    drop(listener);
-    if tokio::time::timeout(STOP_TIMEOUT, connections.shutdown()).await.is_err() {
-        tracing::warn!("closing connections that are still busy");
-    }
+    let app = Arc::new(App { router: TowerToHyperService::new(router), fixed, registry: registry.clone() });
+    listener.serve(service_fn(move |request| app.clone().answer(request)), &registry.metrics, stop).await;
 }

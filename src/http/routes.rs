@@ -4,7 +4,7 @@
 
 use std::future::Future;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::extract::{Request, State};
 use axum::http::header::AUTHORIZATION;
@@ -12,34 +12,23 @@ use axum::http::{HeaderMap, HeaderName, Method};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio_util::sync::CancellationToken;
 
+use super::body::{Incoming, read_body};
 use super::openapi::{Description, Operation};
 use super::wire::{Input, Output, REVISION, Received, problem};
-use crate::model::{Error, ErrorKind, Result, limits};
+use crate::model::{Error, ErrorKind, Result};
 use crate::registry::{Call, Metrics, Registry};
 
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
-
-/// A request's body, straight from hyper or through the router.
-pub(super) trait Incoming:
-    hyper::body::Body<Data = Bytes, Error: Into<axum::BoxError> + Send> + Send + Unpin + 'static
-{
-}
-
-impl Incoming for hyper::body::Incoming {}
-impl Incoming for axum::body::Body {}
 
 /// How an API writes its errors, and describes them.
 #[derive(Clone, Copy)]
@@ -170,7 +159,7 @@ impl Route {
     async fn answer(&self, registry: &Arc<Registry>, request: Request<impl Incoming>) -> Result<Response> {
         let (parts, body) = request.into_parts();
         let mut call = (self.authenticate)(registry, &parts.headers)?;
-        let body = if body.is_end_stream() { Bytes::new() } else { read_body(body).await? };
+        let (body, _share) = read_body(body).await?;
         if let Some(key) = parts.headers.get(&IDEMPOTENCY_KEY) {
             let target = parts.uri.path_and_query().map_or("", |target| target.as_str());
             call = call.with_key(key.as_bytes(), &[parts.method.as_str().as_bytes(), target.as_bytes(), &body])?;
@@ -205,27 +194,4 @@ fn authenticate_basic(registry: &Registry, headers: &HeaderMap) -> Result<Call> 
     let decoded = BASE64_STANDARD.decode(encoded.trim()).unwrap_or_default();
     let password = str::from_utf8(&decoded).ok().and_then(|pair| pair.split_once(':')).unwrap_or_default().1;
     registry.authenticate(password).map_err(|error| error.hint("the secret key must be a promptd token"))
-}
-
-async fn read_body(body: impl Incoming) -> Result<Bytes> {
-    let too_large =
-        || Error::too_large(format!("the request is over the limit of {}", limits::Size(limits::REQUEST_BYTES)));
-    if body.size_hint().lower() > limits::REQUEST_BYTES as u64 {
-        tokio::spawn(discard(body));
-        return Err(too_large());
-    }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limits::REQUEST_BYTES).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Error::malformed("incomplete_body", format!("the body could not be read: {error}"))),
-        Err(_) => Err(Error::malformed(
-            "incomplete_body",
-            format!("the body did not arrive within {} s", BODY_TIMEOUT.as_secs()),
-        )),
-    }
-}
-
-/// Many clients read no answer until they have sent everything. Closing on them would hide the refusal.
-async fn discard(mut body: impl Incoming) {
-    let _ = tokio::time::timeout(Duration::from_secs(5), async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }

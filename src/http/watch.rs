@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, future, stream};
 
+use super::budget::admit_feed;
 use super::{Input, Operation, Output, Query, Received, Routes};
 use crate::api::audit::FollowEvents;
 use crate::api::{CommitView, Cursor};
@@ -21,7 +22,7 @@ pub fn add(routes: &mut Routes) {
             // Some clients and proxies show no headers until the body starts.
             let start = Event::default().comment(format!("after {}", registry.cursor(after)));
             // On an error the stream just ends. The client reconnects, and that request gets the cause.
-            let commits = commits.scan((), |(), commit| future::ready(commit.ok().map(|it| event(&it))));
+            let commits = admit_feed(commits)?.scan((), |(), commit| future::ready(commit.ok().map(|it| event(&it))));
             Ok(Feed(stream::iter([start]).chain(commits).take_until(stop.cancelled_owned()).boxed()))
         }
     });

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Backend, Server, changes_prompts, prompts, protocol_error, tools};
-use crate::http::{Routes, authenticate, problem};
+use crate::http::{Routes, authenticate, problem, read_body};
 use crate::model::{Actor, Caller, Error, Result, limits};
 use crate::registry::{Call, Registry};
 
@@ -55,6 +55,9 @@ struct Endpoint {
 impl Endpoints {
     async fn serve(self: &Arc<Self>, registry: Arc<Registry>, request: Request) -> Result<Response> {
         let call = authenticate(&registry, request.headers())?;
+        let (parts, body) = request.into_parts();
+        let (body, _share) = read_body(body).await?;
+        let request = Request::from_parts(parts, Body::from(body));
         let (endpoint, _in_use) = {
             let mut by_token = self.by_token.lock();
             let endpoint = by_token.entry(call.caller.actor.clone()).or_insert_with(|| self.open(registry, &call));

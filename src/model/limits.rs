@@ -19,6 +19,11 @@ pub const DOCUMENT_BYTES: usize = 256 * KIB;
 /// A request body, and one prompt file.
 pub const REQUEST_BYTES: usize = 8 * MIB;
 pub const OUTPUT_BYTES: usize = 4 * MIB;
+/// A request's first line and headers.
+pub const HEADER_BYTES: usize = 64 * KIB;
+/// Of all large requests that are not answered yet, and of all answers that are not read yet.
+pub const HELD_REQUEST_BYTES: usize = 128 * MIB;
+pub const HELD_ANSWER_BYTES: usize = 256 * MIB;
 pub const SECTIONS: usize = 1000;
 pub const VARIABLES: usize = 1000;
 /// Labels that one prompt holds at one scope.

@@ -139,10 +139,9 @@ class Daemon:
 
         def address():
             assert self.process.poll() is None, self.logs()
-            return re.search(r"ready at http://(\S+)\. ", self.out_file.read_text())
+            return re.search(r"ready at (https?://(\S+))\. ", self.out_file.read_text())
 
-        self.address = eventually(address, 120)[1]
-        self.url = f"http://{self.address}"
+        self.url, self.address = eventually(address, 120).groups()
         self.api = Api(self.url, self.env.get("PROMPTD_ADMIN_TOKEN") or (self.data / "admin.token").read_text().strip())
         return self
 

@@ -1,0 +1,76 @@
+//! Reading a request's body within its limits of size, time and memory.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+
+use super::budget::{BODIES, Share};
+use crate::model::limits::{self, Size};
+use crate::model::{Error, Result};
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+/// A body up to this size is not counted: the number of connections bounds those, and large ones cannot starve them.
+const SMALL: usize = 32 << 10;
+
+/// A request's body, straight from hyper or through the router.
+pub trait Incoming: hyper::body::Body<Data = Bytes, Error: std::fmt::Display + Send> + Send + Unpin + 'static {}
+
+impl Incoming for hyper::body::Incoming {}
+impl Incoming for axum::body::Body {}
+
+/// Keep the share until the request is answered: it also stands for what is parsed from the bytes.
+pub async fn read_body(mut body: impl Incoming) -> Result<(Bytes, Option<Share>)> {
+    if body.is_end_stream() {
+        return Ok((Bytes::new(), None));
+    }
+    let late = || incomplete(format!("the body did not arrive within {} s", BODY_TIMEOUT.as_secs()));
+    let read = tokio::time::timeout(BODY_TIMEOUT, collect(&mut body)).await.map_err(|_| late())?;
+    if read.is_err() {
+        tokio::spawn(discard(body));
+    }
+    read
+}
+
+async fn collect(body: &mut impl Incoming) -> Result<(Bytes, Option<Share>)> {
+    let (announced, mut share) = (usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX), None);
+    make_room(&mut share, announced)?;
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| incomplete(format!("the body could not be read: {error}")))?;
+        let Ok(data) = frame.into_data() else { continue };
+        // Most bodies arrive in one piece, which needs no copy.
+        if bytes.is_empty() && data.len() == announced {
+            return Ok((data, share));
+        }
+        make_room(&mut share, bytes.len() + data.len())?;
+        bytes.reserve(announced.saturating_sub(bytes.len()));
+        bytes.extend_from_slice(&data);
+    }
+    Ok((bytes.into(), share))
+}
+
+fn make_room(share: &mut Option<Share>, size: usize) -> Result<()> {
+    if size <= SMALL {
+        return Ok(());
+    }
+    if size > limits::REQUEST_BYTES {
+        return Err(Error::too_large(format!("the request is over the limit of {}", Size(limits::REQUEST_BYTES))));
+    }
+    let fits = match share {
+        Some(share) => share.grow_to(size),
+        None => BODIES.take(size).map(|taken| *share = Some(taken)).is_some(),
+    };
+    let full = || format!("large requests take their limit of {} together; try again", Size(BODIES.limit()));
+    if fits { Ok(()) } else { Err(Error::busy(full())) }
+}
+
+fn incomplete(message: String) -> Error {
+    Error::malformed("incomplete_body", message)
+}
+
+/// Many clients read no answer until they have sent everything. Closing on them would hide the refusal.
+pub async fn discard(mut body: impl Incoming) {
+    let _ = tokio::time::timeout(DISCARD_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+}
