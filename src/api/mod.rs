@@ -3,6 +3,7 @@
 
 pub mod audit;
 mod catalogue;
+pub mod cluster;
 pub mod console;
 pub mod consumers;
 pub mod edits;

@@ -21,6 +21,8 @@ pub struct Status {
     pub files: Vec<FileStatus>,
     /// Null without `--nats`.
     pub nats: Option<NatsStatus>,
+    /// Null without `--cluster`.
+    pub cluster: Option<super::cluster::ClusterStatus>,
     pub workers: WorkerStatus,
     /// For administrators.
     pub webhooks: Vec<super::webhooks::WebhookStatus>,

@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::log::Folder;
 use crate::model::{Error, Label, Result};
 use crate::registry::Registry;
 use crate::state::NOW;
-use crate::{http, nats, providers, sandbox, watch};
+use crate::{cluster, http, nats, providers, sandbox, watch};
 
 const EXPOSED: &str = "listening beyond loopback without TLS: tokens and prompts cross the network in the clear. \
     Set --tls-cert and --tls-key, unless a proxy in front encrypts them";
@@ -38,6 +39,8 @@ pub struct Serve {
     watch: watch::Settings,
     #[command(flatten, next_help_heading = "NATS")]
     nats: nats::Settings,
+    #[command(flatten, next_help_heading = "Cluster")]
+    cluster: cluster::Settings,
     #[command(flatten, next_help_heading = "Template workers")]
     workers: sandbox::Settings,
     #[command(flatten, next_help_heading = "Models")]
@@ -57,24 +60,35 @@ impl Serve {
         let folder = Folder::lock(&self.data)?;
         let listener = http::Listener::bind(&self.http).await?;
 
-        let registry = Arc::new(Registry::open(folder, &self.workers, &self.providers)?);
+        let (address, url, is_exposed) = (listener.address, listener.url(), listener.is_exposed());
+        let cluster = nats::cluster(&self.nats, &self.cluster, address.port())?;
+        let registry = Arc::new(Registry::open_in(cluster, folder, &self.workers, &self.providers)?);
         let given_token = std::env::var("PROMPTD_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
-        registry.ensure_admin_token(given_token.as_deref().map(str::trim)).await?;
-        let stop_nats = CancellationToken::new();
-        let nats = nats::start(&registry, &self.nats, &stop_nats).await?;
-        if let Err(error) = registry.load_defaults(None).await {
-            tracing::error!(%error, "the deployment defaults could not be loaded");
-        }
-        watch::start(&registry, &self.watch, &stop).await?;
-        crate::webhooks::start(&registry, &stop);
 
-        let address = listener.address;
+        let (stop_nats, mut serving) =
+            (CancellationToken::new(), pin!(http::serve(listener, registry.clone(), stop.clone())));
+        let starting = async {
+            registry.join(given_token.as_deref().map(str::trim)).await?;
+            let nats = nats::start(&registry, &self.nats, &stop_nats).await?;
+            if let Err(error) = registry.load_defaults(None).await {
+                tracing::error!(%error, "the deployment defaults could not be loaded");
+            }
+            watch::start(&registry, &self.watch, &stop).await.map(|()| nats)
+        };
+        // Joining can take long, so a node answers its probes meanwhile.
+        let nats = tokio::select! {
+            nats = starting => nats?,
+            () = &mut serving, if self.cluster.cluster => return Ok(()),
+        };
+        crate::webhooks::start(&registry, &stop);
+        registry.open_doors();
+
         tracing::info!(%address, history = registry.history(), revision = registry.state().revision, "ready");
-        if listener.is_exposed() {
+        if is_exposed {
             tracing::warn!(%address, "{EXPOSED}");
         }
-        self.greet(&registry, &listener, given_token.is_some());
-        http::serve(listener, registry, stop).await;
+        self.greet(&registry, &url, is_exposed, given_token.is_some());
+        serving.await;
 
         stop_nats.cancel();
         if let Some(nats) = nats {
@@ -99,13 +113,19 @@ impl Serve {
     }
 
     /// What to try next. It names the token's file, and never the token.
-    fn greet(&self, registry: &Registry, listener: &http::Listener, token_was_given: bool) {
+    fn greet(&self, registry: &Registry, url: &str, is_exposed: bool, token_was_given: bool) {
         let quote = |text: &str| match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
             true => text.to_owned(),
             false => format!("'{}'", text.replace('\'', r"'\''")),
         };
         let token_file = quote(&self.data.join(Folder::ADMIN_TOKEN).to_string_lossy());
-        let token = if token_was_given { "$PROMPTD_ADMIN_TOKEN".into() } else { format!("$(cat {token_file})") };
+        let token = match token_was_given {
+            true => "$PROMPTD_ADMIN_TOKEN".into(),
+            false if self.cluster.cluster && !self.data.join(Folder::ADMIN_TOKEN).exists() => {
+                "TOKEN_OF_THE_CLUSTER".into()
+            }
+            false => format!("$(cat {token_file})"),
+        };
         let program = quote(&std::env::args().next().unwrap_or("promptd".into()));
         let state = registry.state();
         let served = state
@@ -113,8 +133,7 @@ impl Serve {
             .find(|(it, header)| !header.archived && it.base.labelled(&Label::default(), NOW).is_some());
 
         // The warning is here too, since a log filter can hide it.
-        let mut lines = Vec::from_iter(listener.is_exposed().then(|| format!("WARNING: {EXPOSED}.\n")));
-        let url = listener.url();
+        let mut lines = Vec::from_iter(is_exposed.then(|| format!("WARNING: {EXPOSED}.\n")));
         lines.push(format!("promptd is ready at {url}. In another terminal, try:\n"));
         if token_was_given || self.data.as_os_str() != DEFAULT_DATA || url != format!("http://{}", http::DEFAULT_LISTEN)
         {

@@ -24,6 +24,7 @@ mod consumers;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::get;
@@ -68,9 +69,14 @@ fn routes(stop: CancellationToken) -> Routes {
     }
     routes.errors = ErrorStyle::PROBLEMS;
     routes.add("GET /openapi.json", "This description", |_, _, Query(Nothing {})| async { Ok(Json(openapi())) });
-    // The daemon accepts no connection until the log is replayed and the watched files are loaded.
+    // A single daemon accepts no connection until the log is replayed and the watched files are loaded.
+    let ok = || typed_response("text/plain", "ok\n");
+    let ready = async move |State(registry): State<Arc<Registry>>| {
+        registry.check_ready().map_or_else(|error| problem(&error), |()| ok())
+    };
+    routes.add_raw("/healthz", get(async move || ok()));
+    routes.add_raw("/readyz", get(ready));
     for (path, summary) in [("/healthz", "Whether the daemon runs"), ("/readyz", "Whether it can serve reads")] {
-        routes.add_raw(path, get(async || typed_response("text/plain", "ok\n")));
         let mut operation = routes.description.operation("GET", path, summary);
         operation.answer_as::<String>("200", "text/plain", "Yes");
         operation.needs_no_token();

@@ -95,7 +95,7 @@ fn check_replaceable(path: &Path) -> Result<()> {
 }
 
 /// The rows of a backup whose checksum is right.
-fn open_backup(path: &Path) -> Result<io::Take<File>> {
+pub(super) fn open_backup(path: &Path) -> Result<io::Take<File>> {
     let open = || -> io::Result<_> {
         let mut file = File::open(path)?;
         if !starts_as_backup(&file)? {
@@ -109,6 +109,22 @@ fn open_backup(path: &Path) -> Result<io::Take<File>> {
         Ok(if sum.finalize() == *stored { Ok(file.take(rows)) } else { Err("this backup is damaged or cut short") })
     };
     open().map_err(failed(path))?.map_err(|cause| Error::refused("invalid_backup", cause).in_file(path.display()))
+}
+
+pub(super) fn read_rows(
+    backup: &Path,
+    rows: io::Take<File>,
+    progress: Progress,
+    put: &mut dyn FnMut(Record) -> Result<()>,
+) -> Result<()> {
+    let total = rows.limit();
+    let (mut input, mut buffer) = (BufReader::with_capacity(BUFFER_BYTES, rows), Vec::new());
+    while !input.fill_buf().map_err(failed(backup))?.is_empty() {
+        let record = read_record(&mut input, &mut buffer).map_err(failed(backup))?;
+        put(record.ok_or_else(|| Error::corrupt("this backup holds an unknown record").in_file(backup.display()))?)?;
+        progress(total - input.get_ref().limit(), total);
+    }
+    Ok(())
 }
 
 /// A new disk's `lost+found` does not count, nor what a restore that was killed has left.
@@ -134,16 +150,9 @@ pub fn restore(backup: &Path, data: &Path, progress: Progress) -> Result<Verifie
     let folder = Folder::lock(data)?;
     check_empty(data)?;
 
-    let (path, total) = (folder.log_path(), rows.limit());
+    let path = folder.log_path();
     let (file, log) = build(&path, &directly(), &new_history(), |put| {
-        let (mut input, mut buffer) = (BufReader::with_capacity(BUFFER_BYTES, rows), Vec::new());
-        while !input.fill_buf().map_err(failed(backup))?.is_empty() {
-            let record = read_record(&mut input, &mut buffer).map_err(failed(backup))?;
-            put(record
-                .ok_or_else(|| Error::corrupt("this backup holds an unknown record").in_file(backup.display()))?)?;
-            progress(total - input.get_ref().limit(), 2 * total);
-        }
-        Ok(())
+        read_rows(backup, rows, &|done, total| progress(done, 2 * total), put)
     })?;
     let verified = log.verify(None, &|done, total| progress(total + done, 2 * total))?;
     drop(log);

@@ -11,6 +11,7 @@ mod backup;
 mod folder;
 mod replies;
 mod rewrite;
+mod shipping;
 mod snapshot;
 mod verify;
 
@@ -18,7 +19,7 @@ use std::fmt;
 use std::fs::File;
 use std::ops::{ControlFlow, RangeBounds};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use parking_lot::RecursiveRwLock;
@@ -31,6 +32,7 @@ use redb::{
 pub use backup::restore;
 pub use folder::{Folder, random, write_private};
 pub use replies::Reply;
+pub use shipping::Replacement;
 pub use snapshot::{Progress, Record, Snapshot};
 pub use verify::Verified;
 
@@ -83,6 +85,8 @@ type Mount = Box<dyn Fn(&Builder, FileBackend) -> Result<Database, DatabaseError
 pub struct Log {
     path: PathBuf,
     history: String,
+    /// The history of the cluster that this log joined while it was empty.
+    adopted: OnceLock<String>,
     mount: Mount,
     /// Locked for writing only to reopen the file. Recursive, because a scan reads blobs as it goes. An erasure
     /// swaps in another file and waits for no reader.
@@ -148,7 +152,13 @@ impl Log {
     }
 
     fn with(path: PathBuf, mount: Mount, handle: Handle) -> Result<Self> {
-        let mut log = Self { path, history: String::new(), mount, handle: ArcSwap::from_pointee(handle.into()) };
+        let mut log = Self {
+            path,
+            history: String::new(),
+            adopted: OnceLock::new(),
+            mount,
+            handle: ArcSwap::from_pointee(handle.into()),
+        };
         let meta = |key: &str| {
             log.read(|reading| {
                 Ok(reading.open_table(META)?.get(key)?.map(|value| value.value().to_owned()).unwrap_or_default())
@@ -164,7 +174,7 @@ impl Log {
 
     /// Names this line of commits. Revisions of two histories cannot be compared.
     pub fn history(&self) -> &str {
-        &self.history
+        self.adopted.get().unwrap_or(&self.history)
     }
 
     fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, redb::Error>) -> Result<T> {

@@ -81,7 +81,7 @@ impl Log {
             commit.erases().map(|digest| Record::Erased(*digest, commit.revision))
         });
         let doomed: HashSet<&Digest> = batch.commits.iter().flat_map(|sealed| sealed.commit.erases()).collect();
-        let (file, copy) = build(&self.path, &self.mount, &self.history, |put| {
+        let (file, copy) = build(&self.path, &self.mount, self.history(), |put| {
             self.snapshot(|snapshot| {
                 snapshot.records(&|_, _| (), |record| match record {
                     Record::Blob(digest, _) if doomed.contains(&digest) => Ok(()),

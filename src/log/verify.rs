@@ -39,7 +39,7 @@ impl Log {
         mut visit: impl FnMut(Record) -> Result<()>,
     ) -> Result<Verified> {
         self.snapshot(|snapshot| {
-            let found = Verified { history: self.history.clone(), ..Verified::default() };
+            let found = Verified { history: self.history().into(), ..Verified::default() };
             let mut check = Check { known, found, ..Check::default() };
             snapshot.records(progress, |record| check.record(snapshot, record).and_then(|()| visit(record)))?;
             check.finish()

@@ -5,6 +5,7 @@
 //! whatever it had buffered.
 
 mod health;
+mod node;
 mod outbox;
 mod plain;
 mod requests;
@@ -23,6 +24,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{MissedTickBehavior, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+pub use node::cluster;
 pub use settings::Settings;
 
 use crate::api::nats::Heartbeat;
@@ -87,12 +89,37 @@ pub async fn start(
     })))
 }
 
+impl Target {
+    /// Cancels `lost` when the connection is.
+    async fn connect(&self, inbox: &str, ping: Duration, lost: CancellationToken) -> Result<Client, Fault> {
+        let options = self
+            .options()?
+            .name("promptd")
+            .custom_inbox_prefix(inbox)
+            .no_echo()
+            .ignore_discovered_servers()
+            // The fewest that let the first connection try each server.
+            .max_reconnects(self.servers.len())
+            .connection_timeout(CONNECT_TIMEOUT)
+            .ping_interval(ping)
+            .client_capacity(SEND_QUEUE)
+            .subscription_capacity(RECEIVE_QUEUE)
+            .event_callback(move |event| {
+                if event == Event::Disconnected {
+                    lost.cancel();
+                }
+                std::future::ready(())
+            });
+        Ok(options.connect(&self.servers).await?)
+    }
+}
+
 impl Edge {
     async fn stay_connected(self: &Arc<Self>, target: &Target, stop: &CancellationToken) {
         let mut pause = RETRY.0;
         loop {
             let lost = CancellationToken::new();
-            let fault = match stop.run_until_cancelled(self.connect(target, &lost)).await {
+            let fault = match stop.run_until_cancelled(target.connect(&self.subjects.inbox, PING, lost.clone())).await {
                 None => return,
                 Some(Err(fault)) => format!("cannot connect: {fault}"),
                 Some(Ok(client)) => tokio::select! {
@@ -110,30 +137,10 @@ impl Edge {
         }
     }
 
-    async fn connect(&self, target: &Target, lost: &CancellationToken) -> Result<Client, Fault> {
-        let lost = lost.clone();
-        let options = target
-            .options()?
-            .name("promptd")
-            .custom_inbox_prefix(&self.subjects.inbox)
-            .no_echo()
-            .ignore_discovered_servers()
-            // The fewest that let the first connection try each server.
-            .max_reconnects(target.servers.len())
-            .connection_timeout(CONNECT_TIMEOUT)
-            .ping_interval(PING)
-            .client_capacity(SEND_QUEUE)
-            .subscription_capacity(RECEIVE_QUEUE)
-            .event_callback(move |event| {
-                if event == Event::Disconnected {
-                    lost.cancel();
-                }
-                std::future::ready(())
-            });
-        Ok(options.connect(&target.servers).await?)
-    }
-
     async fn serve(self: &Arc<Self>, client: &Client, answers_requests: bool) -> Result<Infallible, Fault> {
+        if let Some(cluster) = self.registry.cluster() {
+            return self.serve_as_node(cluster, client, answers_requests).await;
+        }
         let keeper = client.server_info().jetstream.then(|| Keeper::new(self, client));
         if let Some(keeper) = &keeper {
             keeper.check_for_rival().await?;
@@ -167,7 +174,9 @@ impl Edge {
     async fn finish(&self, client: &Client, stop: &CancellationToken) {
         stop.cancelled().await;
         let sent = async {
-            self.health.wait_for(self.registry.state().revision).await;
+            if self.registry.cluster().is_none_or(|cluster| *cluster.delivers.borrow()) {
+                self.health.wait_for(self.registry.state().revision).await;
+            }
             client.flush().await
         };
         if !matches!(timeout(STOP_TIMEOUT, sent).await, Ok(Ok(()))) {

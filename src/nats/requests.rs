@@ -33,7 +33,8 @@ pub async fn subscribe(
     edge: &Arc<Edge>,
     client: &Client,
 ) -> Result<impl Future<Output = Result<Infallible, Fault>>, Fault> {
-    let mut requests = client.subscribe(edge.subjects.all_requests()).await?;
+    // In a queue, so that of the nodes of a cluster only one answers.
+    let mut requests = client.queue_subscribe(edge.subjects.all_requests(), "promptd".into()).await?;
     let responder =
         Arc::new(Responder { edge: edge.clone(), client: client.clone(), running: Semaphore::new(RUNNING) });
     Ok(async move {

@@ -57,7 +57,7 @@ impl Subjects {
     /// A caller chooses its reply subject, and the answer is published with the daemon's rights. So none goes
     /// to the server's own API, to the daemon's inbox, or to the subjects of a registry with any prefix.
     pub fn may_reply_to(&self, subject: &str) -> bool {
-        let is_registrys = matches!(subject.split('.').nth(1), Some("events" | "head" | "api" | "log"));
+        let is_registrys = matches!(subject.split('.').nth(1), Some("events" | "head" | "api" | "log" | "cluster"));
         let is_own = subject.strip_prefix(&self.inbox).is_some_and(|rest| rest.starts_with('.'));
         !subject.starts_with('$') && !is_own && (!is_registrys || subject.starts_with('_'))
     }

@@ -79,6 +79,7 @@ impl Registry {
         let base_url = providers::address(driver, base_url.as_deref())?;
         let mut provider = Provider { driver, base_url, enabled, sealed_key: None };
         if let Some(Some(key)) = &api_key {
+            self.check_shared_key("this provider's key")?;
             // Each sealing differs, so the stored one is kept if it fits: the same request again changes nothing.
             let key = providers::checked_key(key)?;
             provider.sealed_key = call.state.catalogue(NOW).providers.get(&slug).and_then(|old| old.sealed_key.clone());
@@ -91,7 +92,7 @@ impl Registry {
             body.as_object_mut().map(|fields| fields.remove("sealed_key"));
         }
         let mut call = call.clone();
-        if let Some(request) = &mut call.request {
+        if let (Some(request), Some(Some(_))) = (&mut call.request, &api_key) {
             request.fingerprint = self.vault.disguise(request.fingerprint);
         }
         self.set_document(&call, Shelf::Provider, slug, Some(body), reason).await

@@ -53,20 +53,13 @@ impl Registry {
         }
         Write::new([], reason.clone()).check()?;
 
-        let work = if dry_run {
-            tokio::task::spawn_blocking(move || {
-                let Found { erase, report, .. } = target.search(&self.stored.log, &call.state)?;
-                Ok(ErasureReport { in_use: erase.uses(&call.state, &*self.stored)?, ..report })
-            })
-        } else {
-            // A task of its own, so that the caches are emptied even if the caller hangs up.
-            tokio::spawn(async move {
-                let report = self.writer.erase(&call, target, reason).await;
-                self.caches.clear();
-                self.consumers.clear_caches();
-                report
-            })
-        };
-        work.await.map_err(|_| Error::unavailable("stopping", "the erasure was cut short"))?
+        if !dry_run {
+            return self.writer.erase(&call, target, reason).await;
+        }
+        let search = tokio::task::spawn_blocking(move || {
+            let Found { erase, report, .. } = target.search(&self.stored.log, &call.state)?;
+            Ok(ErasureReport { in_use: erase.uses(&call.state, &*self.stored)?, ..report })
+        });
+        search.await.map_err(|_| Error::unavailable("stopping", "the search was cut short"))?
     }
 }

@@ -21,10 +21,6 @@ pub enum Standing {
 }
 
 impl Registry {
-    pub fn standing(&self) -> Standing {
-        Standing::Alone
-    }
-
     /// Returns once the state is as new as the value of `Promptd-Min-Revision` asks. Call it before
     /// `authenticate`: the token may be in a commit that has yet to arrive.
     pub async fn reach(&self, header: &[u8]) -> Result<()> {

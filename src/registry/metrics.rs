@@ -17,6 +17,7 @@ pub struct Metrics {
     registry: Mutex<prometheus_client::registry::Registry>,
     gauges: Gauges,
     canaries: Canaries,
+    pub(super) cluster: crate::cluster::Metrics,
 }
 
 /// Registers a metric and hands it back.
@@ -35,7 +36,7 @@ impl Metrics {
         let mut registry = prometheus_client::registry::Registry::with_prefix("promptd");
         let (gauges, canaries) = (Gauges::new(&mut registry), Canaries::new());
         add(&mut registry, "canary_uses", "Reads of a split label, by the version served", canaries.uses.clone());
-        Self { gauges, canaries, registry: Mutex::new(registry) }
+        Self { gauges, canaries, cluster: crate::cluster::Metrics::new(&mut registry), registry: Mutex::new(registry) }
     }
 
     pub fn registry(&self) -> MutexGuard<'_, prometheus_client::registry::Registry> {
@@ -61,6 +62,7 @@ impl Registry {
     pub fn metrics_text(&self, call: &Call) -> Result<String> {
         call.caller.require_everywhere(Permission::MetricsRead)?;
         self.metrics.gauges.refresh(self, call);
+        self.metrics.cluster.show(self.cluster().map(|cluster| cluster.status()).as_ref());
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.metrics.registry())
             .expect("a string takes any text");

@@ -6,6 +6,7 @@
 mod audit;
 mod cache;
 mod catalogue;
+mod cluster;
 mod condense;
 mod conversation;
 mod defaults;
@@ -36,6 +37,7 @@ mod writes;
 pub mod consumers;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use arc_swap::ArcSwapOption;
@@ -51,6 +53,7 @@ pub use writer::{Write, Writer};
 
 use crate::api::Status;
 use crate::api::nats::NatsStatus;
+use crate::cluster::Cluster;
 use crate::log::{Folder, Log};
 use crate::model::{At, Caller, Digest, Error, ErrorKind, RequestId, Result, Time, limits};
 use crate::providers::{self, Vault};
@@ -67,13 +70,16 @@ pub struct Registry {
     sandbox: Sandbox,
     vault: Vault,
     runs: run::Runs,
-    caches: cache::Answers,
+    caches: Arc<cache::Answers>,
     sources: sources::Sources,
     edits: edits::Edits,
     codes: sessions::Codes,
     folder: Folder,
-    consumers: consumers::Consumers,
+    consumers: Arc<consumers::Consumers>,
     webhooks: webhooks::Webhooks,
+    cluster: Option<Arc<Cluster>>,
+    /// Only ever true on a node of a cluster.
+    is_starting: AtomicBool,
 }
 
 /// One request: who asks, and the one state that all its reads see.
@@ -102,30 +108,59 @@ pub fn now() -> Time {
 impl Registry {
     /// Replays the log. Call it inside a tokio runtime.
     pub fn open(folder: Folder, workers: &sandbox::Settings, providers: &providers::Settings) -> Result<Self> {
+        Self::open_in(None, folder, workers, providers)
+    }
+
+    /// As `open`. With a cluster, it refuses every token until `open_doors`.
+    pub fn open_in(
+        cluster: Option<Arc<Cluster>>,
+        folder: Folder,
+        workers: &sandbox::Settings,
+        providers: &providers::Settings,
+    ) -> Result<Self> {
         let stored = Arc::new(Stored::new(Log::open(&folder)?));
         let mut state = State::default();
         stored.log.catch_up(&mut state, u64::MAX).map_err(|error| error.in_file(folder.log_path().display()))?;
         let metrics = Metrics::new();
-        let consumers = consumers::Consumers::new(&metrics);
-        let webhooks = webhooks::Webhooks::new(&metrics);
-        let writer = Writer::start(stored.clone(), state, &mut metrics.registry());
+        let vault = Vault::open(&folder, providers.secret_key_file.as_deref())?;
+        let (caches, consumers) = (Arc::new(cache::Answers::new()), Arc::new(consumers::Consumers::new(&metrics)));
+        let webhooks = webhooks::Webhooks::new(&metrics, cluster.as_deref());
+        let clear_caches = {
+            let (caches, consumers) = (caches.clone(), consumers.clone());
+            Box::new(move || {
+                caches.clear();
+                consumers.clear_caches();
+            })
+        };
+        match &cluster {
+            Some(cluster) => {
+                cluster.set_key(vault.disguise(Digest::of("which key")), providers.secret_key_file.is_some());
+                consumers.hear_from(cluster);
+            }
+            None => writer::leave_cluster(&stored.log)?,
+        }
+        let membership =
+            cluster.clone().map(|cluster| writer::Membership { cluster, metrics: metrics.cluster.clone() });
+        let writer = Writer::start_with(stored.clone(), state, &mut metrics.registry(), clear_caches, membership);
         let sandbox = Sandbox::start(workers, &mut metrics.registry())?;
         let sources = sources::Sources::new(&mut metrics.registry());
         Ok(Self {
             writer,
             sandbox,
             runs: run::Runs::new(providers, &metrics),
-            vault: Vault::open(&folder, providers.secret_key_file.as_deref())?,
+            vault,
             sources,
             edits: edits::Edits::default(),
             codes: sessions::Codes::default(),
-            caches: cache::Answers::new(),
+            caches,
             nats_status: ArcSwapOption::empty(),
             stored,
             metrics,
             folder,
             consumers,
             webhooks,
+            is_starting: cluster.is_some().into(),
+            cluster,
         })
     }
 
@@ -145,6 +180,7 @@ impl Registry {
     }
 
     pub fn authenticate(&self, secret: &str) -> Result<Call> {
+        self.check_started()?;
         let state = self.state();
         let token = state.token_by_secret(&self.token_digest(secret)?);
         let token =
@@ -201,6 +237,7 @@ impl Registry {
             storage_error: self.writer.published.failure.load_full().map(|error| error.to_string()),
             files: self.file_statuses(call)?,
             nats: self.nats_status.load().as_deref().cloned(),
+            cluster: self.cluster.as_ref().map(|cluster| cluster.status()),
             workers: self.sandbox.status(),
             webhooks: self.webhook_statuses(call)?,
         })

@@ -74,7 +74,11 @@ impl Registry {
                 tracing::warn!("PROMPTD_ADMIN_TOKEN holds a token that was revoked; it stays revoked")
             }
             Some((secret, None)) => {
-                self.replace_admin_token(secret, "the admin token was set from the environment").await?
+                match self.replace_admin_token(secret, "the admin token was set from the environment").await {
+                    // Another node of the cluster started with the same one.
+                    Err(error) if error.code == "token_exists" => {}
+                    replaced => replaced?,
+                }
             }
             None if state.tokens.is_empty() => drop(self.issue_admin_token("the first start").await?),
             _ => {}
@@ -109,6 +113,10 @@ impl Registry {
 pub async fn reset_admin_token(data: &std::path::Path) -> Result<PathBuf> {
     if !data.join(Folder::LOG).is_file() {
         return Err(Error::not_found("no_data", format!("{} is not a promptd data folder", data.display())));
+    }
+    if data.join(super::writer::MEMBER_FILE).exists() {
+        let message = format!("{} belongs to a cluster, which a commit made here would not reach", data.display());
+        return Err(Error::conflict("cluster_node", message).hint("start a node with a new PROMPTD_ADMIN_TOKEN"));
     }
     let registry = Registry::open(Folder::lock(data)?, &Default::default(), &Default::default())?;
     registry.issue_admin_token("the admin token was reset offline").await

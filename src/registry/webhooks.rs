@@ -1,12 +1,11 @@
 //! Webhooks: their settings, which are documents of the log, and how far each has come, which is not.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::gauge::Gauge;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
@@ -15,6 +14,7 @@ use serde_json::json;
 use super::{Call, Metrics, Registry, Write, now};
 use crate::api::webhooks::{AuthHeader, SetWebhook, WebhookFailure, WebhookSet, WebhookStatus};
 use crate::api::{ApiKey, Written};
+use crate::cluster::{Cluster, Deliveries, WebhookProgress};
 use crate::decide::Command;
 use crate::log::random;
 use crate::model::{Digest, Driver, Error, Patterns, Provider, Result, Shelf, Store, decode, limits};
@@ -66,58 +66,54 @@ pub struct Endpoint {
     pub is_restored: bool,
 }
 
-#[derive(Clone, Default)]
-struct Progress {
-    delivered: u64,
-    failure: Option<WebhookFailure>,
-}
-
 pub struct Webhooks {
-    /// By `Webhook::created`.
-    progress: Mutex<HashMap<u64, Progress>>,
+    /// In a cluster, the nodes keep each other's up to date.
+    progress: Arc<Mutex<Deliveries>>,
     deliveries: Counter,
     failures: Counter,
-    failing: Gauge,
 }
 
 impl Webhooks {
-    pub fn new(metrics: &Metrics) -> Self {
+    pub fn new(metrics: &Metrics, cluster: Option<&Cluster>) -> Self {
         Self {
-            progress: Mutex::default(),
+            progress: cluster.map(|cluster| cluster.deliveries.clone()).unwrap_or_default(),
             deliveries: metrics.add("webhook_deliveries", "Events that a webhook accepted", Counter::default()),
             failures: metrics.add("webhook_failures", "Tries to deliver an event that failed", Counter::default()),
-            failing: metrics.add("webhooks_failing", "Webhooks whose last try failed", Gauge::default()),
         }
     }
 
+    fn change<T>(&self, webhook: &Webhook, change: impl FnOnce(&mut WebhookProgress) -> T) -> T {
+        change(self.progress.lock().webhooks.entry(webhook.created).or_default())
+    }
+
+    pub fn of(&self, webhook: &Webhook) -> WebhookProgress {
+        self.progress.lock().webhooks.get(&webhook.created).cloned().unwrap_or_default()
+    }
+
     pub fn reached(&self, webhook: &Webhook, revision: u64) {
-        self.progress.lock().entry(webhook.created).or_default().delivered = revision;
+        self.change(webhook, |it| it.delivered = it.delivered.max(revision));
     }
 
     pub fn delivered(&self, webhook: &Webhook) {
         self.deliveries.inc();
-        self.count_recovery(self.progress.lock().get_mut(&webhook.created).and_then(|it| it.failure.take()));
+        self.change(webhook, |it| it.failure = None);
     }
 
     /// Gives the number of failures in a row.
     pub fn failed(&self, webhook: &Webhook, error: &Error) -> u32 {
         self.failures.inc();
-        let mut progress = self.progress.lock();
-        let failure = progress.entry(webhook.created).or_default().failure.get_or_insert_with(|| {
-            self.failing.inc();
-            tracing::warn!(webhook = webhook.id, %error, "a webhook is failing");
-            WebhookFailure { error: String::new(), since: now(), attempts: 0 }
-        });
-        (failure.error, failure.attempts) = (error.to_string(), failure.attempts.saturating_add(1));
-        failure.attempts
+        self.change(webhook, |progress| {
+            let failure = progress.failure.get_or_insert_with(|| {
+                tracing::warn!(webhook = webhook.id, %error, "a webhook is failing");
+                WebhookFailure { error: String::new(), since: now(), attempts: 0 }
+            });
+            (failure.error, failure.attempts) = (error.to_string(), failure.attempts.saturating_add(1));
+            failure.attempts
+        })
     }
 
     pub fn forget(&self, webhook: &Webhook) {
-        self.count_recovery(self.progress.lock().remove(&webhook.created).and_then(|it| it.failure));
-    }
-
-    fn count_recovery(&self, ended: Option<WebhookFailure>) {
-        self.failing.dec_by(ended.is_some().into());
+        self.progress.lock().webhooks.remove(&webhook.created);
     }
 }
 
@@ -168,6 +164,7 @@ impl Registry {
         if names.is_empty() {
             return Err(invalid("names", "an empty list matches nothing").hint("leave it out for every prompt"));
         }
+        self.check_shared_key("this webhook's secrets")?;
         let old = all(&call.state).find(|webhook| webhook.id == id);
         limits::check_count("webhooks", all(&call.state).count() + usize::from(old.is_none()), WEBHOOKS)?;
         let kept = old.as_ref().filter(|_| !rotate_secret).map(|old| self.unseal_webhook(old)).transpose()?;
@@ -195,7 +192,7 @@ impl Registry {
     pub fn webhook_statuses(&self, call: &Call) -> Result<Vec<WebhookStatus>> {
         let status = |webhook: Webhook| {
             let Document { origin, names, auth_header, .. } = decode(&self.stored.blob(&webhook.document)?)?;
-            let progress = self.webhooks.progress.lock().get(&webhook.created).cloned().unwrap_or_default();
+            let progress = self.webhooks.of(&webhook);
             let delivered = progress.delivered.max(webhook.created);
             let behind = call.state.revision.saturating_sub(delivered);
             Ok(WebhookStatus {
@@ -213,9 +210,12 @@ impl Registry {
 
     /// Commits that the slowest webhook has not had.
     pub(super) fn webhook_lag(&self, state: &State) -> u64 {
-        let progress = self.webhooks.progress.lock();
-        let delivered = |it: Webhook| progress.get(&it.created).map_or(0, |it| it.delivered).max(it.created);
+        let delivered = |it: Webhook| self.webhooks.of(&it).delivered.max(it.created);
         all(state).map(delivered).min().map_or(0, |delivered| state.revision.saturating_sub(delivered))
+    }
+
+    pub(super) fn webhooks_failing(&self, state: &State) -> u64 {
+        all(state).filter(|it| self.webhooks.of(it).failure.is_some()).count() as u64
     }
 
     pub fn webhook_progress(&self) -> &Webhooks {

@@ -2,8 +2,11 @@
 //!
 //! All writes that are waiting share one sync. None is answered before it, not even a refusal, which may rest
 //! on an earlier write of the same batch. Readers see a state only once it is durable.
+//!
+//! In a cluster the same thread runs the loop in `node`, which has the stream order each batch before it is synced.
 
 mod erase;
+mod node;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -15,6 +18,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot, watch};
+
+pub use node::{MEMBER_FILE, Membership, leave_cluster};
 
 use super::metrics::add;
 use super::{Call, Metrics, Stored, now};
@@ -76,6 +81,17 @@ pub struct Writer {
 
 impl Writer {
     pub fn start(stored: Arc<Stored>, state: State, metrics: &mut prometheus_client::registry::Registry) -> Self {
+        Self::start_with(stored, state, metrics, Box::new(|| ()), None)
+    }
+
+    /// `clear_caches` is called whenever the log may have lost text.
+    pub(super) fn start_with(
+        stored: Arc<Stored>,
+        state: State,
+        metrics: &mut prometheus_client::registry::Registry,
+        clear_caches: Box<dyn Fn() + Send>,
+        membership: Option<Membership>,
+    ) -> Self {
         let revision = watch::Sender::new(state.revision);
         let published =
             Arc::new(Published { state: ArcSwap::from_pointee(state), revision, failure: ArcSwapOption::empty() });
@@ -83,6 +99,8 @@ impl Writer {
             stored,
             published: published.clone(),
             is_open: true,
+            unsynced: Batch::default(),
+            clear_caches,
             commits: add(metrics, "commits", "Commits made durable", Counter::default()),
             failures: add(metrics, "storage_failures", "Appends that failed", Counter::default()),
             syncs: add(
@@ -95,7 +113,10 @@ impl Writer {
         let (queue, tasks) = mpsc::channel(QUEUE);
         let thread = std::thread::Builder::new()
             .name("writer".into())
-            .spawn(move || thread.run(tasks))
+            .spawn(move || match membership {
+                Some(membership) => node::run(thread, tasks, membership),
+                None => thread.run(tasks),
+            })
             .expect("a thread can start");
         Self { published, running: Some((queue, thread)) }
     }
@@ -131,6 +152,9 @@ struct Thread {
     published: Arc<Published>,
     /// False from a failed append until the log has been reopened and read to its end.
     is_open: bool,
+    /// What a cluster's stream has stored and the log has not. Always empty on a single daemon.
+    unsynced: Batch,
+    clear_caches: Box<dyn Fn() + Send>,
     commits: Counter,
     failures: Counter,
     syncs: Histogram,
@@ -148,7 +172,7 @@ impl Thread {
         let mut waiting = None;
         while let Some(task) = waiting.take().or_else(|| tasks.blocking_recv()) {
             match task {
-                Task::Erase(erasure, reply) => drop(reply.send(contained(|| self.erase(*erasure)))),
+                Task::Erase(erasure, reply) => drop(reply.send(contained(|| self.erase(&erasure)))),
                 Task::Write(job, reply) => match self.recover() {
                     Ok(()) => waiting = self.write_batch(Task::Write(job, reply), &mut tasks),
                     Err(error) => drop(reply.send(Err(error))),
@@ -176,13 +200,15 @@ impl Thread {
     /// Decides one write against `state`, and adds its commit to `batch`.
     fn add(&self, job: &Job, now: Time, state: &mut State, batch: &mut Batch, bytes: &mut usize) -> Result<Outcome> {
         if let Some(request) = job.request {
-            let in_batch =
-                batch.replies.iter().find(|(key, _)| *key == request.key).map(|(_, reply)| Ok(reply.clone()));
+            let mut recent = self.unsynced.replies.iter().chain(&batch.replies);
+            let in_batch = recent.find(|(key, _)| *key == request.key).map(|(_, reply)| Ok(reply.clone()));
             if let Some(reply) = in_batch.or_else(|| self.stored.log.reply(&request.key, now).transpose()) {
                 return reply?.repeat(&request);
             }
         }
-        let store = Staged { blobs: &batch.blobs, stored: &*self.stored };
+        let stored = Staged { blobs: &self.unsynced.blobs, stored: &*self.stored };
+        let store =
+            Staged { blobs: &batch.blobs, stored: if stored.blobs.0.is_empty() { stored.stored } else { &stored } };
         let situation = Situation { state, store: &store, caller: &job.caller, now, entropy: &random };
         let mut decision = decide(situation, &job.write.commands)?;
         if decision.outcome.changed {
@@ -218,7 +244,7 @@ impl Thread {
         Ok(decision.outcome)
     }
 
-    /// The one place where the next revisions become final.
+    /// Appends, and shows the new state to readers. On a single daemon this is what makes revisions final.
     fn commit(&mut self, state: State, batch: Batch, now: Time) -> Result<()> {
         if batch.commits.is_empty() && batch.replies.is_empty() {
             return Ok(());

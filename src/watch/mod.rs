@@ -72,11 +72,12 @@ impl Settings {
 /// Loads the watched files, then keeps following them until `stop`.
 pub async fn start(registry: &Arc<Registry>, settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let sources = settings.sources()?;
-    // A refusal would otherwise stay in the status for ever.
+    // A refusal would otherwise stay in the status for ever. In a cluster, the file may be another node's.
     let state = registry.state();
     for file in state
         .files
         .keys()
+        .filter(|_| registry.cluster().is_none())
         .filter(|file| *file.source != *DEFAULTS_SOURCE && !sources.iter().any(|source| source.owns(file)))
     {
         registry.forget_refusal(file).await?;

@@ -18,6 +18,7 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Commits with nothing to send that may pass before the cursor is saved. Reading them again sends nothing twice.
 const UNSAVED: u64 = 1000;
+const STANDBY_SAVE: Duration = Duration::from_secs(1);
 
 struct Follower<'a> {
     registry: &'a Registry,
@@ -26,13 +27,41 @@ struct Follower<'a> {
 
 pub async fn run(registry: Arc<Registry>, webhook: Webhook) {
     let follower = Follower { registry: &registry, webhook: &webhook };
-    // What fails here is the key file or the disk. Starting again from the cursor is right for both.
-    while let Err(error) = follower.follow().await {
-        follower.back_off(&error).await;
+    let Some(mut delivers) = registry.cluster().map(|cluster| cluster.delivers.subscribe()) else {
+        return follower.deliver().await;
+    };
+    loop {
+        let is_own_turn = *delivers.borrow_and_update();
+        tokio::select! {
+            () = follower.deliver(), if is_own_turn => return,
+            () = follower.stand_by(), if !is_own_turn => return,
+            _ = delivers.changed() => {}
+        }
     }
 }
 
 impl Follower<'_> {
+    async fn deliver(&self) {
+        // What fails here is the key file or the disk. Starting again from the cursor is right for both.
+        while let Err(error) = self.follow().await {
+            self.back_off(&error).await;
+        }
+    }
+
+    /// While another node delivers, keeps its cursor here too.
+    async fn stand_by(&self) {
+        let mut saved = self.saved_place().unwrap_or_default();
+        self.registry.webhook_progress().reached(self.webhook, saved);
+        loop {
+            tokio::time::sleep(STANDBY_SAVE).await;
+            let reached =
+                self.registry.webhook_progress().of(self.webhook).delivered.min(self.registry.state().revision);
+            if reached > saved {
+                saved = self.save(reached).unwrap_or(saved);
+            }
+        }
+    }
+
     async fn follow(&self) -> Result<()> {
         let (registry, webhook) = (self.registry, self.webhook);
         let endpoint = registry.webhook_endpoint(webhook)?;
@@ -65,12 +94,17 @@ impl Follower<'_> {
     /// Without a cursor of this history it starts where it was created. After a restore, it has already had those
     /// events under other ids, so it starts at the end.
     fn starting_place(&self, is_restored: bool) -> Result<u64> {
-        let (file, state) = (self.registry.webhook_cursor_file(self.webhook), self.registry.state());
-        let cursor = std::fs::read_to_string(file).ok().and_then(|text| text.parse::<Cursor>().ok());
-        match cursor.and_then(|cursor| self.registry.place_of(&state, &cursor).ok()) {
+        let elsewhere = Some(self.registry.webhook_progress().of(self.webhook).delivered).filter(|it| *it > 0);
+        match self.saved_place().max(elsewhere) {
             Some(revision) => Ok(revision),
-            None => self.save(if is_restored { state.revision } else { self.webhook.created }),
+            None => self.save(if is_restored { self.registry.state().revision } else { self.webhook.created }),
         }
+    }
+
+    fn saved_place(&self) -> Option<u64> {
+        let cursor: Cursor =
+            std::fs::read_to_string(self.registry.webhook_cursor_file(self.webhook)).ok()?.parse().ok()?;
+        self.registry.place_of(&self.registry.state(), &cursor).ok()
     }
 
     /// In place, so that no write is still under way once the follower has been stopped.

@@ -6,7 +6,7 @@ const ROWS: [&[&str]; 7] = [
     &["api", "model"],
     &["render", "state"],
     &["decide", "formats"],
-    &["client", "log", "providers", "sandbox"],
+    &["client", "cluster", "log", "providers", "sandbox"],
     &["registry"],
     &["compat", "console", "consumer", "http", "langfuse", "mcp", "nats", "watch", "webhooks"],
     &["cli"],

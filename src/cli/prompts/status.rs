@@ -1,6 +1,7 @@
 //! `promptd status`.
 
 use super::layout::{block, fields, joined, or, time};
+use crate::api::cluster::{ClusterStatus, NodeState, NodeStatus, ReplicaStatus};
 use crate::api::nats::NatsStatus;
 use crate::api::webhooks::WebhookStatus;
 use crate::api::{Nothing, Status, WorkerStatus};
@@ -30,6 +31,7 @@ fn describe(status: &Status) -> String {
             ("Workers", workers(&status.workers)),
         ]
         .into_iter()
+        .chain(status.cluster.iter().flat_map(cluster))
         .chain(status.webhooks.iter().map(|it| ("Webhook", webhook(it)))),
     );
     joined([head].into_iter().chain(refused), "\n")
@@ -43,6 +45,40 @@ fn nats(nats: &NatsStatus) -> String {
         nats.error.clone(),
     ];
     joined(parts.into_iter().flatten(), ", ")
+}
+
+fn cluster(cluster: &ClusterStatus) -> Vec<(&'static str, String)> {
+    let ClusterStatus { node: name, state, stale_seconds, .. } = cluster;
+    let stale = (*state != NodeState::Current).then(|| format!("{stale_seconds:.1} s stale"));
+    let own = [Some(format!("this is {name}")), Some(words(*state)), stale, cluster.error.clone()];
+    let mut rows = vec![("Cluster", joined(own.into_iter().flatten(), ", "))];
+    rows.extend(cluster.nodes.iter().map(|it| ("Node", node(it))));
+    if let Some(stream) = &cluster.stream {
+        rows.push(("Stream", format!("{}, {} messages, {} bytes", stream.name, stream.messages, stream.bytes)));
+        rows.extend(stream.replicas.iter().map(|it| ("Replica", replica(it))));
+    }
+    rows
+}
+
+fn words(state: NodeState) -> String {
+    state.to_string().replace('_', " ")
+}
+
+fn node(node: &NodeStatus) -> String {
+    let silence = (node.state == NodeState::Silent).then(|| format!(" for {:.0} s", node.silent_seconds));
+    let parts = [
+        Some(format!("{} ({})", node.name, node.version)),
+        Some(words(node.state) + &silence.unwrap_or_default()),
+        Some(format!("{} commits behind", node.lag)),
+        node.delivers.then(|| "sends events and webhooks".into()),
+        (!node.same_key).then(|| "has another secret key".into()),
+    ];
+    joined(parts.into_iter().flatten(), ", ")
+}
+
+fn replica(ReplicaStatus { server, leader, current, offline, lag }: &ReplicaStatus) -> String {
+    let state = [(leader, "leader"), (offline, "offline"), (current, "current")].into_iter().find(|(is, _)| **is);
+    format!("{server}, {}, {lag} messages behind", state.map_or("not current", |(_, state)| state))
 }
 
 fn workers(&WorkerStatus { size, running, busy, failed, rlimits, landlock, seccomp }: &WorkerStatus) -> String {

@@ -59,7 +59,9 @@ impl Keeper<'_> {
                 }
                 // A restarted server may have forgotten the id of its last message.
                 let (mark, previous) = (last.then(&event), Some(&last).filter(|last| last.count > start.count));
-                let (headers, is_first) = (mark.headers(edge.registry.history(), previous), previous.is_none());
+                // So may one replica, which would then refuse what the others store.
+                let checked = previous.filter(|_| edge.registry.cluster().is_none());
+                let (headers, is_first) = (mark.headers(edge.registry.history(), checked), previous.is_none());
                 sent.send(Sent::Event(mark.clone())).await?;
                 last_sent.store(mark.sequence, Relaxed);
                 edge.told.fetch_max(event.revision - 1, Relaxed);
@@ -83,7 +85,7 @@ impl Keeper<'_> {
         loop {
             match unconfirmed.recv().await.ok_or("nothing more is being sent")? {
                 Sent::Through(revision) => {
-                    self.edge.health.reached(revision);
+                    self.reached(revision);
                     // Short of the end of the log, commits without events prove nothing about the stream.
                     if revision == self.edge.registry.state().revision {
                         self.worked();

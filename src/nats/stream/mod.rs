@@ -8,6 +8,7 @@ mod mark;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -31,6 +32,8 @@ const CHECK: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// One failure is usual, as when the stream is deleted. With this many in a row it counts as out of order.
 const STRIKES: u32 = 2;
+/// How often a node looks again, before it believes that the stream ends where the log does not.
+const DOUBTS: u32 = 15;
 /// Nothing rests on this window, and the server keeps every id of it in memory.
 const DUPLICATE_WINDOW: Duration = Duration::from_secs(5);
 
@@ -52,6 +55,8 @@ pub struct Keeper<'a> {
     jetstream: Context,
     /// Failures since the stream last worked.
     strikes: watch::Sender<u32>,
+    /// Looks at its last message since it last worked.
+    doubts: AtomicU32,
 }
 
 /// Whether an operator has told the stream to drop messages. Then a missing one is no fault.
@@ -65,7 +70,7 @@ impl<'a> Keeper<'a> {
     pub fn new(edge: &'a Arc<Edge>, client: &'a Client) -> Self {
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(ANSWER_TIMEOUT);
-        Self { edge, client, jetstream, strikes: watch::Sender::new(0) }
+        Self { edge, client, jetstream, strikes: watch::Sender::new(0), doubts: AtomicU32::new(0) }
     }
 
     /// Comes before the first heartbeat or answer, which would confuse the other registry's clients.
@@ -103,7 +108,15 @@ impl<'a> Keeper<'a> {
         }
     }
 
+    fn reached(&self, revision: u64) {
+        self.edge.health.reached(revision);
+        if let Some(cluster) = self.edge.registry.cluster() {
+            cluster.deliveries.lock().events = revision;
+        }
+    }
+
     fn worked(&self) {
+        self.doubts.store(0, Relaxed);
         if self.strikes.send_if_modified(|strikes| std::mem::take(strikes) > 0) {
             self.edge.health.recovered();
         }
@@ -131,9 +144,15 @@ impl<'a> Keeper<'a> {
             description: Some("Events about prompts, kept by promptd as a copy of its log".into()),
             subjects: vec![self.edge.subjects.all_events()],
             duplicate_window: DUPLICATE_WINDOW,
+            num_replicas: self.edge.registry.cluster().map_or(0, |cluster| cluster.replicas),
             ..Config::default()
         };
+        let num_replicas = config.num_replicas;
         let mut stream = self.jetstream.get_or_create_stream(config).await?;
+        // It is from before there was a cluster.
+        if stream.cached_info().config.num_replicas < num_replicas {
+            self.jetstream.update_stream(Config { num_replicas, ..stream.cached_info().config.clone() }).await?;
+        }
         let mark = self.last_event(&stream).await?;
         if mark.is_none() && stream.cached_info().state.messages > 0 {
             tracing::warn!(stream = self.edge.subjects.stream, "the stream is not a copy of this log; emptying it");
@@ -148,7 +167,7 @@ impl<'a> Keeper<'a> {
             self.edge.health.refills.inc();
         }
         // The rest of the marked commit may be missing.
-        self.edge.health.reached(mark.revision.saturating_sub(1));
+        self.reached(mark.revision.saturating_sub(1));
         Ok(stream)
     }
 
@@ -160,17 +179,22 @@ impl<'a> Keeper<'a> {
         if state.messages == 0 {
             return Ok(remembered);
         }
+        // In a cluster, this node or the stream's new leader may be a moment behind. That is no reason to empty it.
+        let may_lag = self.edge.registry.cluster().is_some() && self.doubts.fetch_add(1, Relaxed) < DOUBTS;
         let message = match stream.get_raw_message(state.last_sequence).await {
-            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => return Ok(remembered),
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound && !may_lag => return Ok(remembered),
             message => message?,
         };
         let Some((history, mark)) = Mark::read(&message.headers) else { return Ok(None) };
         let registry = &self.edge.registry;
+        if may_lag && history == registry.history() && mark.revision > registry.state().revision {
+            return Err("it has events of commits that this node does not have yet".into());
+        }
         let is_ours = history == registry.history()
             && (1..=registry.state().revision).contains(&mark.revision)
             && *mark.stamp == stamp(&*registry.stored.commit(mark.revision)?);
         if !is_ours {
-            // The connection has no echo, so any heartbeat is another daemon's.
+            // The connection has no echo, so any heartbeat is another daemon's. No other node of a cluster sends one.
             let mut beats = self.client.subscribe(self.edge.subjects.head.clone()).await?;
             return if timeout(HEARTBEAT * 2, beats.next()).await.is_ok() { Err(Rival.into()) } else { Ok(None) };
         }

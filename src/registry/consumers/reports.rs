@@ -1,4 +1,5 @@
 //! Who runs what. Reports are not events: a restart forgets them, and consumers send them again.
+//! The nodes of a cluster pass each report on to the others.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
@@ -7,14 +8,16 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::gauge::Gauge;
+use serde::{Deserialize, Serialize};
 
 use super::updates::check_wants;
 use crate::api::consumers::{
     Consumer, Consumers, FALLBACKS, Held, Holding, ListConsumers, REPORT_INTERVAL, Report, Source, Want,
 };
 use crate::api::{Cursor, page_size};
+use crate::cluster::Cluster;
 use crate::model::name::check_title;
-use crate::model::{Caller, Digest, Error, ErrorKind, Permission, Result, Time, encode, limits};
+use crate::model::{Caller, Digest, Error, ErrorKind, Permission, Result, Time, decode, encode, limits};
 use crate::registry::{Call, Metrics, Registry, now};
 
 const DEFAULT_TTL: u32 = 300;
@@ -104,9 +107,37 @@ impl Reports {
     }
 }
 
+/// A report that has been checked, or its withdrawal.
+#[derive(Serialize, Deserialize)]
+struct Change {
+    subject: Arc<str>,
+    id: String,
+    report: Option<Report>,
+}
+
+impl Reports {
+    fn apply(&self, Change { subject, id, report }: Change, bytes: usize) -> Result<()> {
+        let key = key(&subject, &id);
+        let Some(report) = report else {
+            self.table().remove(&key);
+            return Ok(());
+        };
+        let bytes = bytes + OVERHEAD[0] + OVERHEAD[1] * report.holds.len();
+        self.table().insert(key, Entry { id, subject, report, seen: now(), received: Instant::now(), bytes })
+    }
+}
+
+impl super::Consumers {
+    pub(in crate::registry) fn hear_from(self: &Arc<Self>, cluster: &Cluster) {
+        let consumers = self.clone();
+        // The node that took the report has told its consumer of any refusal.
+        cluster.on_note(move |note| drop(decode(note).and_then(|change| consumers.reports.apply(change, note.len()))));
+    }
+}
+
 /// A subject can replace or remove only its own reports. Neither part holds a control character.
-fn key(caller: &Caller, id: &str) -> String {
-    format!("{:.32}", Digest::of(format!("{}\0{id}", caller.actor.subject)))
+fn key(subject: &str, id: &str) -> String {
+    format!("{:.32}", Digest::of(format!("{subject}\0{id}")))
 }
 
 fn may_read(caller: &Caller, want: &Want) -> bool {
@@ -120,18 +151,22 @@ impl Registry {
         check_wants(report.holds.iter().map(|holding| (&holding.want, Some(&holding.tag))))?;
         limits::check_count("fallbacks", report.fallbacks.len(), FALLBACKS)?;
         limits::check_count("seconds of `ttl`", report.ttl.unwrap_or_default() as usize, LONGEST_TTL as usize)?;
-        let bytes = encode(&report).len();
-        limits::check_size("the report", bytes, REPORT_BYTES)?;
+        limits::check_size("the report", encode(&report).len(), REPORT_BYTES)?;
         // Or any token could hold up the promotions of any prompt.
         report.holds.retain(|holding| may_read(&call.caller, &holding.want));
-        let (key, subject) = (key(&call.caller, &id), call.caller.actor.subject.clone());
-        let bytes = bytes + OVERHEAD[0] + OVERHEAD[1] * report.holds.len();
-        let entry = Entry { id, subject, report, seen: now(), received: Instant::now(), bytes };
-        self.consumers.reports.table().insert(key, entry)
+        self.change_report(Change { subject: call.caller.actor.subject.clone(), id, report: Some(report) })
     }
 
     pub fn withdraw_report(&self, call: &Call, id: &str) {
-        self.consumers.reports.table().remove(&key(&call.caller, id));
+        // Only adding can fail.
+        let _ = self.change_report(Change { subject: call.caller.actor.subject.clone(), id: id.into(), report: None });
+    }
+
+    fn change_report(&self, change: Change) -> Result<()> {
+        let note = encode(&change);
+        self.consumers.reports.apply(change, note.len())?;
+        self.cluster().inspect(|cluster| cluster.share(&note));
+        Ok(())
     }
 
     /// Consumers that are silent, or whose copy is from before `revision`.

@@ -9,7 +9,7 @@ use crate::registry::{Call, Registry, now};
 
 type Read = fn(&Registry, &Call) -> u64;
 
-const GAUGES: [(&str, &str, Read); 9] = [
+const GAUGES: [(&str, &str, Read); 10] = [
     ("revision", "The newest revision", |_, call| call.state.revision),
     ("prompts", "Prompts, archived ones included", |_, call| call.state.prompts.len() as u64),
     ("plan_cache_bytes", "About how much memory cached plans hold", |it, _| it.caches.plans.bytes() as u64),
@@ -17,6 +17,7 @@ const GAUGES: [(&str, &str, Read); 9] = [
     ("files_failing", "Files whose newest content was refused", |_, call| {
         call.state.files.iter().filter(|(_, file)| file.refused.is_some()).count() as u64
     }),
+    ("webhooks_failing", "Webhooks whose last try failed", |it, call| it.webhooks_failing(&call.state)),
     ("webhook_lag_commits", "Commits that the slowest webhook has not had", |it, call| it.webhook_lag(&call.state)),
     ("consumers_stale", "Consumers that are silent, or lack a commit made over 30 s ago", stale_consumers),
     ("consumers_on_fallback", "Consumers that run a packaged template", |it, _| it.count_fallbacks() as u64),

@@ -1,0 +1,66 @@
+//! The registry as a node of a cluster: how it starts, and when it is ready.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::{Registry, Standing};
+use crate::cluster::Cluster;
+use crate::model::{Error, ErrorKind, Result};
+
+const RETRY: Duration = Duration::from_millis(500);
+
+impl Registry {
+    /// `None` on a single daemon.
+    pub fn cluster(&self) -> Option<&Arc<Cluster>> {
+        self.cluster.as_ref()
+    }
+
+    /// Catches up with the cluster, if there is one, and makes sure that the operator has a way in.
+    pub async fn join(&self, admin_token: Option<&str>) -> Result<()> {
+        let Some(cluster) = &self.cluster else { return self.ensure_admin_token(admin_token).await };
+        loop {
+            cluster.joined().await?;
+            match self.ensure_admin_token(admin_token).await {
+                // Nobody could use it yet.
+                Err(error) if error.kind == ErrorKind::Unavailable && self.state().tokens.is_empty() => {
+                    sleep(RETRY).await
+                }
+                Err(error) if error.kind == ErrorKind::Unavailable => {
+                    tracing::error!(%error, "PROMPTD_ADMIN_TOKEN could not be set; serving reads without it");
+                    return Ok(());
+                }
+                done => return done,
+            }
+        }
+    }
+
+    /// Lets requests in. A node listens before that, so that it can say why it is not ready.
+    pub fn open_doors(&self) {
+        self.is_starting.store(false, Relaxed);
+    }
+
+    pub(super) fn check_started(&self) -> Result<()> {
+        let Some(cluster) = self.cluster.as_ref().filter(|_| self.is_starting.load(Relaxed)) else { return Ok(()) };
+        cluster.check_ready()?;
+        let cause = cluster.standing.borrow().fault.as_ref().map(|fault| format!(": {}", fault.message));
+        Err(Error::unavailable("not_ready", format!("this node is joining its cluster{}", cause.unwrap_or_default())))
+    }
+
+    pub fn check_ready(&self) -> Result<()> {
+        self.check_started()?;
+        self.cluster.as_ref().map_or(Ok(()), |cluster| cluster.check_ready())
+    }
+
+    pub fn standing(&self) -> Standing {
+        let standing = |cluster: &Arc<Cluster>| cluster.staleness().map_or(Standing::InTouch, Standing::CutOff);
+        self.cluster.as_ref().map_or(Standing::Alone, standing)
+    }
+
+    /// Fails if some node could not open `what`, were it sealed here.
+    pub(super) fn check_shared_key(&self, what: &str) -> Result<()> {
+        self.cluster.as_ref().map_or(Ok(()), |cluster| cluster.check_shared_key(what))
+    }
+}

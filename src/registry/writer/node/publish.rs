@@ -1,0 +1,153 @@
+//! Deciding the writes that wait, and getting them into the stream.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use super::super::{BATCH_WRITES, Task, contained};
+use super::{Node, RETRY};
+use crate::cluster::{FRAME_FORMAT, Frame, Kind, Message, Tip, unavailable};
+use crate::log::{Batch, random};
+use crate::model::{Error, Result};
+use crate::registry::now;
+use crate::state::State;
+
+/// A batch is closed once it holds this much text, so that a turn stays short.
+const ENTRY_BYTES: usize = 1 << 20;
+/// For how long other nodes wait for this one's turn to end. It grows with each race that is lost.
+const TURN: Duration = Duration::from_secs(2);
+/// The ticket and the time for an entry of several frames, which any other node's would cut short.
+const FIRST: u64 = 0;
+const LONG_TURN: Duration = Duration::from_secs(600);
+
+const UNKNOWN: &str = "outcome_unknown";
+
+fn unknown(cause: &Error) -> Error {
+    Error::unavailable(UNKNOWN, &cause.message).hint("the write may have landed; retry with the same Idempotency-Key")
+}
+
+pub(super) fn is_unknown(error: &Error) -> bool {
+    error.code == UNKNOWN
+}
+
+impl Node {
+    pub(super) fn has_turn(&self) -> bool {
+        self.cluster.want_turn(self.ticket, TURN * (1 + self.losses));
+        self.cluster.is_turn_of(self.ticket)
+    }
+
+    /// Until `end_turn`.
+    pub(super) fn hold_turn(&self) {
+        self.cluster.want_turn(FIRST, LONG_TURN);
+    }
+
+    pub(super) async fn publish_waiting(&mut self) -> Result<()> {
+        if matches!(self.waiting.front(), Some(Task::Erase(..))) {
+            return self.erase().await;
+        }
+        let (mut state, mut batch, mut answers, mut bytes, now) =
+            (self.state.clone(), Batch::default(), Vec::new(), 0, now());
+        for task in self.waiting.iter().take(BATCH_WRITES) {
+            let Task::Write(job, _) = task else { break };
+            answers.push(contained(|| self.thread.add(job, now, &mut state, &mut batch, &mut bytes)));
+            if bytes >= ENTRY_BYTES {
+                break;
+            }
+        }
+        let tip = self.tip_after(&state);
+        let landed = match self.publish(Kind::Batch, &mut &*batch.to_bytes(), tip, false).await {
+            Ok(false) => return Ok(()),
+            Ok(true) => {
+                self.state = state;
+                self.thread.unsynced.extend(batch);
+                self.sync()
+            }
+            Err(error) if is_unknown(&error) => Err(error),
+            Err(error) => return Err(error),
+        };
+        for (answer, task) in answers.into_iter().zip(std::iter::from_fn(|| self.waiting.pop_front())) {
+            if let Task::Write(_, reply) = task {
+                let _ = reply.send(landed.clone().and(answer));
+            }
+        }
+        landed
+    }
+
+    /// What the stream will say once it has the next entry, which leads to `state`.
+    pub(super) fn tip_after(&mut self, state: &State) -> Tip {
+        let history = self.thread.stored.log.history().into();
+        let place = self.place();
+        let base = if place.tip.revision == 0 { place.sequence + 1 } else { place.tip.base };
+        Tip { history, revision: state.revision, head: state.head, base, holds_erased: place.tip.holds_erased }
+    }
+
+    /// Publishes one entry. False if another came first, which has then been applied. After an error that
+    /// `is_unknown` it may yet land, and after any other it cannot.
+    pub(super) async fn publish(
+        &mut self,
+        kind: Kind,
+        input: &mut dyn Read,
+        tip: Tip,
+        keeps_turn: bool,
+    ) -> Result<bool> {
+        // Without a connection nothing is sent, and so nothing is in doubt.
+        self.cluster.stream()?;
+        let (entry, size) = (u64::from_le_bytes(random()), self.frame_bytes as u64);
+        let mut read = || {
+            let mut bytes = Vec::new();
+            input.take(size).read_to_end(&mut bytes).map(|_| bytes).map_err(super::snapshot::failed)
+        };
+        let mut next = read()?;
+        for part in 0.. {
+            let bytes = std::mem::replace(&mut next, read()?);
+            let (is_last, place) = (next.is_empty(), self.place());
+            let (sequence, tip) = (place.sequence + 1, if is_last { tip.clone() } else { place.tip.clone() });
+            // Only the last frame is acted on, and the keys of an erasure are not worth sending with each.
+            let kind = if !is_last && matches!(kind, Kind::Erasure(_)) { Kind::Batch } else { kind.clone() };
+            let frame = Frame { promptd: FRAME_FORMAT, sequence, entry, part, is_last, kind, tip, bytes };
+            if let Some(winner) =
+                self.store(&frame).await.map_err(|fault| if is_last { unknown(&fault) } else { fault })?
+            {
+                self.metrics.races_lost.inc();
+                self.losses += 1;
+                self.cluster.end_turn();
+                return self.take(winner).map(|()| false);
+            }
+            let place = self.place();
+            (place.sequence, place.tip, place.entry) = (sequence, frame.tip, None);
+            if is_last {
+                self.cluster.announce(sequence, keeps_turn);
+                (self.ticket, self.losses) = (sequence + 1, 0);
+                break;
+            }
+            self.hold_turn();
+        }
+        self.metrics.publishes.inc();
+        self.working();
+        Ok(true)
+    }
+
+    /// Gives the message that took the frame's place, if one did. A refusal is no proof of that, and silence no
+    /// proof of anything, so the stream is read. While the place is empty the same frame is sent again: only one
+    /// copy can be stored there.
+    async fn store(&mut self, frame: &Frame) -> Result<Option<Message>> {
+        loop {
+            let started = Instant::now();
+            let Err(fault) = async { self.cluster.stream()?.append(frame).await }.await else { return Ok(None) };
+            // No lost race takes this long, and there may be no time left for another request.
+            if started.elapsed() >= crate::cluster::ANSWER_TIMEOUT && self.note(&fault, started) {
+                return Err(fault);
+            }
+            match async { self.cluster.stream()?.read(frame.sequence).await }.await {
+                Ok(Some(message)) if message.sequence > frame.sequence => {
+                    return Err(unavailable("the stream was purged before it could be read"));
+                }
+                Ok(Some(message)) => {
+                    let is_own = message.frame.as_ref().is_some_and(|stored| stored.entry == frame.entry);
+                    return Ok(Some(message).filter(|_| !is_own));
+                }
+                Ok(None) | Err(_) if self.note(&fault, started) || self.tasks.is_closed() => return Err(fault),
+                Ok(None) | Err(_) => tokio::time::sleep(RETRY).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Whole logs in the stream. A snapshot starts a cluster from a daemon's data, refills a stream that was lost, and
+//! takes the place of the messages that held erased text.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use super::super::{Task, contained};
+use super::Node;
+use super::publish::is_unknown;
+use crate::cluster::{Contents, Kind, Tip, diverged, unavailable, waiting};
+use crate::log::{Batch, Log, Replacement};
+use crate::model::{Digest, Error, Result};
+use crate::state::State;
+
+const SPOOL_FILE: &str = "snapshot";
+/// NATS frees a stream's file only once every message in it is purged, and such a file holds up to 8 MiB.
+const PADDING_BYTES: usize = 9 << 20;
+
+pub(super) fn failed(error: std::io::Error) -> Error {
+    Error::unavailable("storage_failed", format!("cannot keep a snapshot in the data folder: {error}"))
+}
+
+/// A snapshot on its way in or out. It can hold text that is erased later, so it does not stay.
+pub(super) struct Spool {
+    path: PathBuf,
+    pub file: File,
+}
+
+impl Spool {
+    pub fn create(log: &Log) -> Result<Self> {
+        let path = log.beside(SPOOL_FILE);
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path).map_err(failed)?;
+        Ok(Self { path, file })
+    }
+
+    /// Removes what a crash has left, half-written backups included.
+    pub fn sweep(log: &Log) {
+        let entries = fs::read_dir(log.beside(".")).into_iter().flatten().flatten();
+        for entry in entries {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name == SPOOL_FILE || name.starts_with(SPOOL_FILE) && name.ends_with(".partial") {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+impl Drop for Spool {
+    fn drop(&mut self) {
+        // The next one overwrites it.
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Node {
+    /// Replaces the log with a snapshot, if the log is a start of it.
+    pub(super) fn install(&mut self, spool: &Spool) -> Result<()> {
+        self.sync()?;
+        let history = self.place().tip.history.clone();
+        self.check_history(&history)?;
+        self.cluster.standing.send_modify(|standing| standing.is_catching_up = true);
+        let replacement = self.thread.stored.log.replacement(&history, Some(&spool.path))?;
+        if replacement.log.hash_at(self.state.revision)? != self.state.head {
+            return Err(diverged(format!("revision {} is another commit there", self.state.revision)));
+        }
+        self.replace(replacement)
+    }
+
+    pub(super) fn replace(&mut self, replacement: Replacement) -> Result<()> {
+        let mut state = State::default();
+        replacement.log.catch_up(&mut state, u64::MAX)?;
+        let replaced = self.thread.stored.log.replace(replacement);
+        self.thread.is_open = replaced.is_ok();
+        replaced?;
+        self.thread.start_afresh(state);
+        self.reload();
+        Ok(())
+    }
+
+    pub(super) fn rewrite(&mut self, batch: &Batch, replies: &HashSet<Digest>) -> Result<()> {
+        self.sync()?;
+        let rewritten = self.thread.rewrite(batch, replies);
+        self.reload();
+        rewritten
+    }
+
+    /// The erasure at the front of the queue. It keeps the turn from the search until the stream is clean.
+    pub(super) async fn erase(&mut self) -> Result<()> {
+        self.sync()?;
+        self.hold_turn();
+        let Some(Task::Erase(erasure, _)) = self.waiting.front() else { return Ok(()) };
+        let prepared = contained(|| self.thread.prepare_erasure(erasure));
+        let (kind, bytes, tip) = match &prepared {
+            Ok(it) => {
+                let tip = Tip { holds_erased: true, ..self.tip_after(&it.state) };
+                (Kind::Erasure(it.replies.iter().copied().collect()), it.batch.to_bytes(), tip)
+            }
+            Err(_) => (Kind::Batch, Batch::default().to_bytes(), self.tip_after(&self.state.clone())),
+        };
+        let done = match (self.publish(kind, &mut &*bytes, tip, true).await, &prepared) {
+            (Ok(false), _) => return Ok(()),
+            (Err(error), _) if !is_unknown(&error) => return Err(error),
+            (Ok(true), Ok(it)) => self.finish_erasure(&it.batch, &it.replies).await,
+            (published, _) => published.map(drop),
+        };
+        self.cluster.end_turn();
+        if let Some(Task::Erase(_, reply)) = self.waiting.pop_front() {
+            let _ = reply.send(done.clone().and(prepared.map(|it| it.report)));
+        }
+        done
+    }
+
+    async fn finish_erasure(&mut self, batch: &Batch, replies: &HashSet<Digest>) -> Result<()> {
+        let finished = async {
+            self.rewrite(batch, replies)?;
+            self.publish_snapshot().await
+        };
+        finished.await.map_err(|fault| {
+            unavailable(format!("the erasure is committed, but the stream still holds the text: {}", fault.message))
+                .hint("the nodes finish it by themselves; erase again to be sure that they have")
+        })
+    }
+
+    /// Fills a stream that lacks this node's commits.
+    pub(super) async fn refill(&mut self) -> Result<()> {
+        // What was announced is of the stream that was lost, or has been read.
+        self.cluster.take_announced();
+        if !self.has_turn() {
+            return Err(waiting("another node is filling the stream"));
+        }
+        tracing::warn!(revision = self.state.revision, "filling the stream from this node's log");
+        self.publish_snapshot().await
+    }
+
+    /// Finishes an erasure whose node died, and makes up for messages that someone removed. One node is enough.
+    pub(super) async fn mend(&mut self, contents: Contents) -> Result<()> {
+        let Tip { revision, base, holds_erased, .. } = self.place().tip;
+        // `contents` says nothing of a snapshot that came after it.
+        if revision == 0 || base > contents.last_seq || !*self.cluster.delivers.borrow() {
+            return Ok(());
+        }
+        if contents.first_seq < base && !holds_erased {
+            return self.cluster.stream()?.purge_before(base).await;
+        }
+        if holds_erased || contents.first_seq > base || contents.has_holes() {
+            // Not before its turn, for the node that erased may still be at work.
+            if self.has_turn() {
+                tracing::warn!(
+                    revision,
+                    "the stream lacks messages or holds erased text; replacing it with a snapshot"
+                );
+                return self.publish_snapshot().await;
+            }
+            self.cluster.end_turn();
+        }
+        Ok(())
+    }
+
+    /// Publishes the whole log, and purges all before it.
+    async fn publish_snapshot(&mut self) -> Result<()> {
+        let overtaken = || waiting("another node wrote to the stream during a snapshot");
+        self.hold_turn();
+        self.place().entry = None;
+        let mut spool = Spool::create(&self.thread.stored.log)?;
+        self.thread.stored.log.backup(&spool.path, &|_, _| ())?;
+        spool.file = File::open(&spool.path).map_err(failed)?;
+
+        let before = self.place().tip.clone();
+        if before.holds_erased {
+            // Random, or it would be compressed.
+            let mut padding = vec![0; PADDING_BYTES];
+            getrandom::fill(&mut padding).expect("the operating system gives random bytes");
+            self.publish(Kind::Padding, &mut &*padding, before, true).await?.then_some(()).ok_or_else(overtaken)?;
+        }
+        let base = self.place().sequence + 1;
+        let tip = Tip { base, holds_erased: false, ..self.tip_after(&self.state.clone()) };
+        self.publish(Kind::Snapshot(tip.revision), &mut spool.file, tip, false)
+            .await?
+            .then_some(())
+            .ok_or_else(overtaken)?;
+        if base > 1 { self.cluster.stream()?.purge_before(base).await } else { Ok(()) }
+    }
+}
