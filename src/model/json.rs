@@ -5,6 +5,10 @@ use serde_json::error::Category;
 
 use super::{Error, Result, limits};
 
+const INTEGER_TOO_LARGE: &str = "integer_too_large";
+/// An integer with fewer digits fits in 64 bits.
+const LONG_DIGITS: usize = 19;
+
 /// A JSON object whose keys keep their order.
 pub type Object = serde_json::Map<String, serde_json::Value>;
 
@@ -12,7 +16,16 @@ pub type Object = serde_json::Map<String, serde_json::Value>;
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     check_depth(bytes)?;
     // Tracking the path costs on every key, so it is done only to explain a failure.
-    serde_json::from_slice(bytes).map_err(|error| explain::<T>(bytes, &error))
+    let value = serde_json::from_slice(bytes).map_err(|error| explain::<T>(bytes, &error))?;
+    check_integers(bytes).map(|()| value)
+}
+
+/// The object or list that `text` is, if it is one.
+pub fn structured(text: &str) -> Result<Option<serde_json::Value>> {
+    match Some(text).filter(|text| text.trim_start().starts_with(['{', '['])).map(|text| parse(text.as_bytes())) {
+        Some(Err(error)) if error.code == INTEGER_TOO_LARGE => Err(error),
+        parsed => Ok(parsed.and_then(Result::ok)),
+    }
 }
 
 fn explain<T: DeserializeOwned>(bytes: &[u8], error: &serde_json::Error) -> Error {
@@ -40,24 +53,56 @@ fn without_value(message: &str) -> String {
     }
 }
 
-pub fn check_depth(bytes: &[u8]) -> Result<()> {
-    // Most bodies have too few brackets to matter, and counting them is far quicker than the scan.
-    if memchr::memchr2_iter(b'{', b'[', bytes).nth(limits::JSON_DEPTH).is_none() {
-        return Ok(());
-    }
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
-    for (offset, byte) in bytes.iter().enumerate() {
+/// The bytes that are in no string, with their offsets.
+fn outside_strings(bytes: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+    let (mut in_string, mut escaped) = (false, false);
+    bytes.iter().copied().enumerate().filter(move |(_, byte)| {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = in_string,
             b'"' => in_string = !in_string,
-            b'{' | b'[' if !in_string => depth += 1,
-            b'}' | b']' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        !in_string
+    })
+}
+
+fn check_depth(bytes: &[u8]) -> Result<()> {
+    // Most bodies have too few brackets to matter, and counting them is far quicker than the scan.
+    if memchr::memchr2_iter(b'{', b'[', bytes).nth(limits::JSON_DEPTH).is_none() {
+        return Ok(());
+    }
+    let mut depth = 0_usize;
+    for (offset, byte) in outside_strings(bytes) {
+        match byte {
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
             _ => {}
         }
         if depth > limits::JSON_DEPTH {
             let message = format!("the JSON is nested too deep; the limit is {} levels", limits::JSON_DEPTH);
             return Err(Error::refused("too_deep", message).on_line(line_at(bytes, offset)));
+        }
+    }
+    Ok(())
+}
+
+/// Serde reads an integer of over 64 bits as a float, which prints as other text. `bytes` are valid JSON.
+fn check_integers(bytes: &[u8]) -> Result<()> {
+    // A long run of digits covers one of these short stretches, so most bodies need one look at each.
+    if !bytes.chunks_exact(LONG_DIGITS.div_ceil(2)).any(|stretch| stretch.iter().all(u8::is_ascii_digit)) {
+        return Ok(());
+    }
+    let in_number = |byte: &u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
+    let starts =
+        outside_strings(bytes).filter(|(at, byte)| in_number(byte) && !bytes[..*at].last().is_some_and(in_number));
+    for (offset, _) in starts {
+        let written = bytes[offset..].split(|byte| !in_number(byte)).next().unwrap_or_default();
+        let written = str::from_utf8(written).unwrap_or_default();
+        let is_integer = !written.contains(['.', 'e', 'E']);
+        if is_integer && written.parse::<i64>().is_err() && written.parse::<u64>().is_err() {
+            let error = Error::refused(INTEGER_TOO_LARGE, "an integer has over 64 bits, which is the limit");
+            return Err(error.on_line(line_at(bytes, offset)).hint("send it as a string"));
         }
     }
     Ok(())

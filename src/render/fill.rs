@@ -126,8 +126,8 @@ impl<'a> Filler<'a> {
         }
         if let Some(part) = &unit.state {
             let text = self.text(part, output)?;
-            let structured = json::parse(text.as_bytes()).ok().filter(|it: &Value| it.is_object() || it.is_array());
-            output.state = structured.unwrap_or(Value::String(text));
+            output.state =
+                json::structured(&text).map_err(|error| error.at(&part.place))?.unwrap_or(Value::String(text));
         }
         for (id, (question, parts)) in &unit.questions {
             let mut question = question.clone();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::plain::text_of;
-use crate::model::{Error, Object, Result, SYSTEM_VARIABLES, is_key, is_key_character, limits};
+use crate::model::{Error, Object, Result, SYSTEM_VARIABLES, is_key, is_key_character, json, limits};
 
 const DEPTH: usize = 10;
 /// Bytes that one request may scan and build, however its variables refer to each other.
@@ -79,24 +79,25 @@ impl<'a> Expander<'a> {
             let position = position
                 .ok_or_else(|| invalid(format!("`{index}` is not a whole number, or a variable that holds one")))?;
             let items =
-                self.structure(name, value).as_array().ok_or_else(|| invalid(format!("`{name}` is not a list")))?;
+                self.structure(name, value)?.as_array().ok_or_else(|| invalid(format!("`{name}` is not a list")))?;
             let item = items.get(position).ok_or_else(|| invalid(format!("`{name}` has {} items", items.len())))?;
             return Ok(Some((name, text_of(item).into())));
         }
         let Some((object, key)) = reference.split_once('.').filter(|(_, key)| is_key(key)) else { return Ok(None) };
         let Some((name, value)) = find(object) else { return Ok(None) };
         let fields =
-            self.structure(name, value).as_object().ok_or_else(|| invalid(format!("`{name}` is not an object")))?;
+            self.structure(name, value)?.as_object().ok_or_else(|| invalid(format!("`{name}` is not an object")))?;
         Ok(Some((name, fields.get(key).map(text_of).unwrap_or_default().into())))
     }
 
     /// A string counts as the JSON that it holds or, if it has several lines, as a list of those that are not blank.
-    fn structure(&mut self, name: &'a str, value: &'a Value) -> &Value {
-        let Value::String(text) = value else { return value };
-        self.parsed.entry(name).or_insert_with(|| match serde_json::from_str(text) {
-            Ok(json @ (Value::Array(_) | Value::Object(_))) => json,
-            _ if text.contains('\n') => text.lines().map(str::trim).filter(|line| !line.is_empty()).collect(),
-            _ => Value::Null,
-        })
+    fn structure(&mut self, name: &'a str, value: &'a Value) -> Result<&Value> {
+        let Value::String(text) = value else { return Ok(value) };
+        if !self.parsed.contains_key(name) {
+            let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+            let parsed = json::structured(text)?.or_else(|| text.contains('\n').then(lines));
+            self.parsed.insert(name, parsed.unwrap_or_default());
+        }
+        Ok(&self.parsed[name])
     }
 }

@@ -71,3 +71,14 @@ def test_a_missing_variable_is_named_and_no_value_is_shown(api):
 def test_a_variable_may_have_the_name_of_a_function(api):
     answer = ok(api.draft("{{ range }} in {{ namespace }}", {"range": "1-5", "namespace": "prod"}))
     assert answer["system"] == "1-5 in prod"
+
+
+def test_an_integer_is_printed_exactly_or_refused(api):
+    for value in [2**64 - 1, -(2**63), 1e30, 0.1234567890123456, 1.5e-300, "9" * 40, '"' + "9" * 40]:
+        assert ok(api.draft("{{ n }}", {"n": value}))["system"] == str(value)
+    for padding in range(10):
+        for value in [2**64, -(2**63) - 1, [10**40]]:
+            refused(api.draft("{{ n }}", {"pad": " " * padding, "n": value}), 422, "integer_too_large", "as a string")
+    decision = {"state": "[{{ n }}]", "questions": {"q": {"type": "noul", "instructions": "?"}}}
+    refused(api.draft(decision, {"n": "9" * 40}), 422, "integer_too_large", "state")
+    assert ok(api.draft(decision | {"state": "{{ n }}"}, {"n": "9" * 40}))["state"] == "9" * 40

@@ -10,6 +10,7 @@ use super::builtins::{self, Builtin};
 use super::fail::{overflow, syntax, unsupported};
 use super::python::Value;
 use super::python::operators::{Arithmetic, Comparison};
+use super::respell::respell;
 use super::source;
 use super::tree::{Argument, Body, Expression, For, Macro, Node, Passing, Statement, Target};
 use crate::model::{Error, Result};
@@ -17,7 +18,7 @@ use crate::model::{Error, Result};
 const IMPLICIT: [&str; 3] = ["caller", "varargs", "kwargs"];
 
 pub fn template(source: &str) -> Result<Body> {
-    read(source).or_else(|error| read(&source::without_colons(source).ok_or(error)?))
+    read(source).or_else(|error| read(&respell(source).ok_or(error)?))
 }
 
 fn read(source: &str) -> Result<Body> {

@@ -13,6 +13,7 @@ mod lower;
 mod names;
 mod objects;
 mod python;
+mod respell;
 mod run;
 mod source;
 mod tree;
@@ -49,6 +50,8 @@ pub struct Include {
 pub struct Analysis {
     pub variables: Vec<Use>,
     pub includes: Vec<Include>,
+    /// For each use of the name `project`: the id, if it is a call with a literal one.
+    pub projects: Vec<Option<String>>,
 }
 
 /// The first thing in a template that the allow-list cannot prove bounded.

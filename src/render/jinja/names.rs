@@ -4,24 +4,33 @@ use std::collections::{HashMap, HashSet};
 
 use super::fail::unsupported;
 use super::objects::Global;
-use super::tree::{Argument, Expression, Macro, Node, Statement, Target};
+use super::tree::{Argument, Expression, Macro, Node, Passing, Statement, Target};
 use super::{Analysis, Include, Use};
 use crate::model::{Error, Result, suggestion};
 
 pub fn find(body: &[Statement]) -> Result<Analysis> {
     let mut walk = Walk::default();
     walk.scope(|walk| walk.body(body));
+    let lookups = walk.reads.get("project").into_iter().flatten();
+    let projects = lookups.map(|read| read.call.and_then(literal).map(Into::into)).collect();
     let mut names: Vec<_> = walk.reads.into_iter().filter(|(_, reads)| !reads.is_empty()).collect();
     names.sort_unstable_by_key(|(_, reads)| reads[0].number);
     let mut variables = Vec::with_capacity(names.len());
     for (name, reads) in names {
-        reads.iter().filter(|read| read.called).try_for_each(|read| check_function(name, read))?;
+        reads.iter().filter(|read| read.call.is_some()).try_for_each(|read| check_function(name, read))?;
         // A variable is JSON, which cannot be called: a name that is only called is a function.
-        let uses = || reads.iter().filter(|read| !read.called);
+        let uses = || reads.iter().filter(|read| read.call.is_none());
         let optional = uses().all(|read| read.optional);
         variables.extend(uses().next().map(|first| Use { name: name.into(), line: first.line, optional }));
     }
-    Ok(Analysis { variables, includes: walk.includes })
+    Ok(Analysis { variables, includes: walk.includes, projects })
+}
+
+fn literal(arguments: &[Argument]) -> Option<&str> {
+    match arguments {
+        [Argument { passing: Passing::Positional, value: Expression { node: Node::Constant(id), .. } }] => id.as_str(),
+        _ => None,
+    }
 }
 
 /// Under a branch an unknown function may stay: chat templates call `raise_exception` there in order to fail.
@@ -38,11 +47,12 @@ fn check_function(name: &str, read: &Read) -> Result<()> {
     Err(error.on_line(read.line))
 }
 
-struct Read {
+struct Read<'t> {
     number: usize,
     line: usize,
     optional: bool,
-    called: bool,
+    /// The arguments, if the name is called.
+    call: Option<&'t [Argument]>,
 }
 
 #[derive(Default)]
@@ -61,7 +71,7 @@ struct Scope<'t> {
 struct Walk<'t> {
     scopes: Vec<Scope<'t>>,
     /// The reads that no scope answers.
-    reads: HashMap<&'t str, Vec<Read>>,
+    reads: HashMap<&'t str, Vec<Read<'t>>>,
     count: usize,
     /// Some path goes around this place.
     optional: bool,
@@ -85,13 +95,13 @@ impl<'t> Walk<'t> {
         self.optional = outer;
     }
 
-    fn read(&mut self, name: &'t str, line: usize, called: bool) {
+    fn read(&mut self, name: &'t str, line: usize, call: Option<&'t [Argument]>) {
         if self.scopes.iter().any(|scope| scope.bound.contains(name)) {
             return;
         }
         let optional = self.optional || self.scopes.iter().any(|scope| scope.met.get(name) == Some(&true));
         self.innermost().met.entry(name).or_default();
-        self.reads.entry(name).or_default().push(Read { number: self.count, line, optional, called });
+        self.reads.entry(name).or_default().push(Read { number: self.count, line, optional, call });
         self.count += 1;
     }
 
@@ -190,7 +200,7 @@ impl<'t> Walk<'t> {
     fn expression(&mut self, expression: &'t Expression) {
         match &expression.node {
             Node::Constant(_) => {}
-            Node::Variable(name) => self.read(name, expression.line, false),
+            Node::Variable(name) => self.read(name, expression.line, None),
             Node::Attribute(inner, _) | Node::Not(inner) | Node::Negate(inner) => self.expression(inner),
             Node::Item(parts) | Node::Arithmetic(_, parts) | Node::Concat(parts) => self.all(&**parts),
             Node::Slice(parts) => self.all(&**parts),
@@ -224,7 +234,7 @@ impl<'t> Walk<'t> {
             }
             Node::Call(callee, arguments) => {
                 match &callee.node {
-                    Node::Variable(name) => self.read(name, callee.line, true),
+                    Node::Variable(name) => self.read(name, callee.line, Some(arguments)),
                     _ => self.expression(callee),
                 }
                 self.arguments(arguments);

@@ -70,19 +70,6 @@ pub fn parse(source: &str) -> Result<ast::Stmt<'_>> {
     machinery::parse(source, "", SYNTAX.clone()).map_err(|error| explain(source, &error))
 }
 
-/// The source without the colons that Jinja2, unlike minijinja, lets a block's tag end with: `{% if ready: %}`.
-/// No other token changes, so the allow-list's verdict still holds.
-pub fn without_colons(source: &str) -> Option<String> {
-    let (mut mended, mut colon) = (None, None);
-    for (token, span) in tokens(source).map_while(Result::ok) {
-        if let (Token::BlockEnd, Some(at)) = (&token, colon) {
-            mended.get_or_insert_with(|| source.to_owned()).replace_range(at..=at, " ");
-        }
-        colon = matches!(token, Token::Colon).then_some(span.start_offset as usize);
-    }
-    mended
-}
-
 fn explain(source: &str, error: &minijinja::Error) -> Error {
     let detail = error.detail().unwrap_or("a string holds a broken escape");
     let failure = syntax(format!("syntax error: {detail}"));
@@ -96,9 +83,6 @@ fn explain(source: &str, error: &minijinja::Error) -> Error {
         }
         "unexpected end of input, expected end of block" | "unexpected end of raw block" => {
             failure.hint("close each block with its end tag, such as `{% endif %}`, `{% endfor %}` or `{% endraw %}`")
-        }
-        _ if detail.starts_with("unexpected `,`, expected end") => {
-            failure.hint(format!("put a tuple in parentheses; {raw}"))
         }
         _ if detail.starts_with("unknown statement e") => {
             failure.hint("check that each block is closed by its own end tag, and that `elif` is spelled so")
