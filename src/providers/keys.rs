@@ -1,4 +1,4 @@
-//! Sealing providers' keys, so that the log and its backups hold none in the clear.
+//! Sealing providers' keys and webhooks' secrets, so that the log and its backups hold none in the clear.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 
 use crate::api::ApiKey;
 use crate::log::{Folder, random, write_private};
-use crate::model::{Digest, Error, Provider, Result, encode};
+use crate::model::{Digest, Error, Provider, Result, Shelf, encode};
 
 const SECRET_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
@@ -19,9 +19,20 @@ pub struct Vault {
     for_digests: [u8; 32],
 }
 
-/// A sealed key opens only for the provider and the address that it was given for.
-fn binding(name: &str, provider: &Provider) -> Vec<u8> {
-    encode(&(name, provider.driver, &provider.base_url))
+/// Whom a secret is sealed for. It opens for nobody else, and for a provider only at the address that it had.
+#[derive(Clone, Copy)]
+pub enum Holder<'a> {
+    Provider(&'a str, &'a Provider),
+    Webhook(&'a str),
+}
+
+impl Holder<'_> {
+    fn binding(self) -> Vec<u8> {
+        match self {
+            Self::Provider(name, provider) => encode(&(name, provider.driver, &provider.base_url)),
+            Self::Webhook(id) => encode(&(Shelf::Webhook, id)),
+        }
+    }
 }
 
 impl Vault {
@@ -48,21 +59,23 @@ impl Vault {
         })
     }
 
-    pub fn seal(&self, name: &str, provider: &Provider, key: &ApiKey) -> String {
+    pub fn seal(&self, holder: Holder, secret: &str) -> String {
         let nonce = random::<NONCE_BYTES>();
-        let payload = Payload { msg: key.0.as_bytes(), aad: &binding(name, provider) };
-        let sealed = self.cipher.encrypt(&nonce.into(), payload).expect("a key is far below the cipher's limit");
+        let payload = Payload { msg: secret.as_bytes(), aad: &holder.binding() };
+        let sealed = self.cipher.encrypt(&nonce.into(), payload).expect("a secret is far below the cipher's limit");
         STANDARD.encode([&nonce[..], &sealed].concat())
     }
 
+    /// `None` if it was sealed for another holder, or under another key file.
+    pub fn unseal(&self, holder: Holder, sealed: &str) -> Option<String> {
+        let bytes = STANDARD.decode(sealed).ok()?;
+        let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
+        String::from_utf8(self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: &holder.binding() }).ok()?).ok()
+    }
+
     /// The provider's key, if it has one.
-    pub fn unseal(&self, name: &str, provider: &Provider) -> Result<Option<ApiKey>> {
-        let open = |sealed: &String| {
-            let bytes = STANDARD.decode(sealed).ok()?;
-            let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-            let key = self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: &binding(name, provider) }).ok()?;
-            String::from_utf8(key).ok().map(ApiKey)
-        };
+    pub fn key_of(&self, name: &str, provider: &Provider) -> Result<Option<ApiKey>> {
+        let open = |sealed: &String| self.unseal(Holder::Provider(name, provider), sealed).map(ApiKey);
         let unreadable = || {
             Error::conflict("key_unreadable", format!("the key of the provider `{name}` is under another key file"))
                 .hint("start with that --secret-key-file, or set the provider's key again")

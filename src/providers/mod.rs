@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use reqwest::Url;
 
 pub use call::{Connections, OnText};
-pub use keys::Vault;
+pub use keys::{Holder, Vault};
 pub use reply::Reply;
 pub use target::Target;
 use target::{failed, malformed, message_of};

@@ -28,7 +28,7 @@ pub struct Target {
 impl Target {
     pub fn new(catalogue: &Catalogue, vault: &Vault, name: &str, kind: Kind) -> Result<Self> {
         let (model, provider) = catalogue.usable(name, kind)?;
-        let key = vault.unseal(&model.provider, provider)?;
+        let key = vault.key_of(&model.provider, provider)?;
         if key.is_none() && provider.driver != Driver::OpenaiCompatible {
             return Err(Error::conflict("no_key", format!("the provider `{}` has no key", model.provider))
                 .hint("an administrator gives it one with `promptd provider set`"));

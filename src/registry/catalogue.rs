@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Registry, Write};
+use super::{Call, Registry};
 use crate::api::{
     AsOf, KeyStatus, ModelDetails, ModelStatus, Models, ProviderDetails, Providers, SetModel, SetProvider, Settings,
     Written,
 };
 use crate::decide::Command;
 use crate::model::{Error, Kind, Model, Provider, Result, Shelf};
-use crate::providers;
+use crate::providers::{self, Holder};
 use crate::state::{Catalogue, NOW};
 
 pub(super) fn model_status(catalogue: &Catalogue, name: &str, kind: Kind) -> ModelStatus {
@@ -50,7 +50,7 @@ impl Registry {
     }
 
     fn provider_details(&self, slug: &str, provider: &Provider) -> ProviderDetails {
-        let key_status = match self.vault.unseal(slug, provider) {
+        let key_status = match self.vault.key_of(slug, provider) {
             Ok(None) => KeyStatus::None,
             Ok(Some(_)) => KeyStatus::Stored,
             Err(_) => KeyStatus::Unreadable,
@@ -83,8 +83,8 @@ impl Registry {
             // Each sealing differs, so the stored one is kept if it fits: the same request again changes nothing.
             let key = providers::checked_key(key)?;
             provider.sealed_key = call.state.catalogue(NOW).providers.get(&slug).and_then(|old| old.sealed_key.clone());
-            if self.vault.unseal(&slug, &provider).ok().flatten().as_ref() != Some(&key) {
-                provider.sealed_key = Some(self.vault.seal(&slug, &provider, &key));
+            if self.vault.key_of(&slug, &provider).ok().flatten().as_ref() != Some(&key) {
+                provider.sealed_key = Some(self.vault.seal(Holder::Provider(&slug, &provider), &key.0));
             }
         }
         let mut body = json!(provider);
@@ -113,6 +113,6 @@ impl Registry {
         body: Option<Value>,
         reason: Option<String>,
     ) -> Result<Written> {
-        self.write(call, Write::new([Command::SetDocument { shelf, id, body }], reason)).await.map(Written::from)
+        self.write_one(call, Command::SetDocument { shelf, id, body }, reason).await
     }
 }

@@ -12,12 +12,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Call, Metrics, Registry, Write, now};
+use crate::api::Written;
 use crate::api::webhooks::{AuthHeader, SetWebhook, WebhookFailure, WebhookSet, WebhookStatus};
-use crate::api::{ApiKey, Written};
 use crate::cluster::{Cluster, Deliveries, WebhookProgress};
 use crate::decide::Command;
 use crate::log::random;
-use crate::model::{Digest, Driver, Error, Patterns, Provider, Result, Shelf, Store, decode, limits};
+use crate::model::{Digest, Error, Patterns, Result, Shelf, Store, decode, limits};
+use crate::providers::Holder;
 use crate::state::{NOW, State};
 
 const WEBHOOKS: usize = 100;
@@ -172,7 +173,7 @@ impl Registry {
         let key = kept.map_or_else(|| BASE64_STANDARD.encode(random::<SECRET_BYTES>()), |(_, secrets)| secrets.key);
 
         let secrets = Secrets { url, key, auth_value: auth_header.map(|header| header.value) };
-        let sealed = self.vault.seal(&id, &holder(None), &ApiKey(json!(secrets).to_string()));
+        let sealed = self.vault.seal(Holder::Webhook(&id), &json!(secrets).to_string());
         let document = Document { origin, names, auth_header: header_name, history: self.history().into(), sealed };
         let command = Command::SetDocument { shelf: Shelf::Webhook, id: id.clone(), body: Some(json!(document)) };
         if let Some(request) = &mut call.request {
@@ -240,8 +241,7 @@ impl Registry {
 
     fn unseal_webhook(&self, webhook: &Webhook) -> Result<(Document, Secrets)> {
         let document: Document = decode(&self.stored.blob(&webhook.document)?)?;
-        let secrets = self.vault.unseal(&webhook.id, &holder(Some(document.sealed.clone())));
-        let ApiKey(secrets) = secrets.ok().flatten().ok_or_else(|| {
+        let secrets = self.vault.unseal(Holder::Webhook(&webhook.id), &document.sealed).ok_or_else(|| {
             Error::conflict("key_unreadable", "the webhook's secrets are under another key file")
                 .hint("start with that --secret-key-file, or set the webhook again with a new secret")
         })?;
@@ -250,10 +250,4 @@ impl Registry {
             serde_json::from_str(&secrets).map_err(|_| Error::corrupt("a webhook's secrets cannot be read"))?,
         ))
     }
-}
-
-/// The vault binds a secret to a provider's address. No provider can have this one, so a webhook's secrets never
-/// open as a provider's key.
-fn holder(sealed_key: Option<String>) -> Provider {
-    Provider { driver: Driver::OpenaiCompatible, base_url: Shelf::Webhook.to_string(), enabled: false, sealed_key }
 }

@@ -3,10 +3,11 @@
 import base64
 
 import pytest
-from support.daemon import ok, refused, run_cli
+from support.daemon import eventually, ok, refused, run_cli
+from support.nats import settled
 from support.providers import KEY, Reply, chat, completion, decision, run
 
-pytest_plugins = ["support.providers"]
+pytest_plugins = ["support.nats", "support.providers"]
 
 
 def set_model(api, slug="openai", **fields):
@@ -139,8 +140,9 @@ def test_a_key_opens_only_under_its_key_file(daemon, stocked, mock, tmp_path):
     ok(run(api, chat("openai")))
 
 
-def test_a_stored_key_is_found_nowhere(start_daemon, mock):
-    daemon, heard = start_daemon("--log", "trace"), []
+def test_a_stored_key_is_found_nowhere(start_daemon, mock, broker, tmp_path):
+    messages = (listener := broker.connect()).listen("promptd.>")
+    daemon, heard = start_daemon("--log", "trace", "--nats", broker.url), []
     api = daemon.api
     api.event_hooks = {"response": [lambda response: heard.append(response.read() + repr(response.headers).encode())]}
     mock.install(api)
@@ -164,6 +166,13 @@ def test_a_stored_key_is_found_nowhere(start_daemon, mock):
         ok(api.read(route))
     api.get("/metrics").raise_for_status()
     heard += [api.cli(*command).stdout.encode() for command in [["provider", "list"], ["log"], ["log", "--json"]]]
+    api.publish("faq", chat("openai"))
+    ok(api.post("/v1/run", json={"ref": "faq", "variables": {"q": "?"}}))
+    run_cli("backup", "--data", settled(daemon).data, tmp_path / "backup")
+    heard.append((tmp_path / "backup").read_bytes())
+    assert b"openai_compatible-1" in heard[-1]
+    eventually(lambda: any(b"run.recorded" in message.data for message in messages))
+    heard += [repr((it.subject, it.headers, it.data)).encode() for it in messages + listener.stored()]
     assert daemon.stop() == 0
     heard += [file.read_bytes() for file in daemon.data.parent.rglob("*") if file.is_file()]
     assert any(b"openai_compatible-1" in file.read_bytes() for file in daemon.data.iterdir() if file.is_file())
