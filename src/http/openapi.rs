@@ -82,7 +82,7 @@ impl Operation<'_> {
             json!({"description": description, "content": {media_type: {"schema": schema}}});
     }
 
-    pub fn empty_answer(&mut self, status: u16, description: &str) {
+    pub fn empty_answer(&mut self, status: impl ToString, description: &str) {
         self.fields["responses"][status.to_string()] = json!({"description": description});
     }
 

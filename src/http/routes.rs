@@ -66,9 +66,21 @@ pub(super) struct Route {
     path: &'static str,
     errors: ErrorStyle,
     authenticate: Authenticate,
+    meter: Meter,
+}
+
+#[derive(Clone)]
+pub struct Meter {
     /// Answers that were fine, the caller's fault, and ours.
     requests: [Counter; 3],
     duration: Histogram,
+}
+
+impl Meter {
+    pub fn count(&self, started: Instant, response: &Response) {
+        self.requests[usize::from(response.status().as_u16() / 100).saturating_sub(3)].inc();
+        self.duration.observe(started.elapsed().as_secs_f64());
+    }
 }
 
 impl Routes {
@@ -110,16 +122,13 @@ impl Routes {
             .chain([super::fresh::describe, self.errors.describe])
             .for_each(|describe| describe(&mut operation));
 
-        let count =
-            |status| self.requests.get_or_create_owned(&[("method", method), ("route", path), ("status", status)]);
         let route = Arc::new(Route {
             method: method.parse().expect("a known method"),
             path,
             handler,
             errors: self.errors,
             authenticate: self.authenticate,
-            requests: ["2xx", "4xx", "5xx"].map(count),
-            duration: self.durations.get_or_create_owned(&[("method", method), ("route", path)]),
+            meter: self.meter(method, path),
         });
         self.fixed.extend((!path.contains('{')).then(|| route.clone()));
         let filter = MethodFilter::try_from(route.method.clone()).expect("a known method");
@@ -127,6 +136,18 @@ impl Routes {
             route.serve(&registry, request).await
         };
         self.add_raw(path, on(filter, serve));
+    }
+
+    pub fn meter(&self, method: &'static str, path: &'static str) -> Meter {
+        let count =
+            |status| self.requests.get_or_create_owned(&[("method", method), ("route", path), ("status", status)]);
+        let duration = self.durations.get_or_create_owned(&[("method", method), ("route", path)]);
+        Meter { requests: ["2xx", "4xx", "5xx"].map(count), duration }
+    }
+
+    /// For a route that `add_raw` adds.
+    pub fn describe<'a>(&'a mut self, method: &str, path: &'a str, summary: &str) -> Operation<'a> {
+        self.description.operation(method, path, summary)
     }
 
     /// The routes that `add` adds also take the token as the password of Basic authentication.
@@ -150,8 +171,7 @@ impl Route {
     pub(super) async fn serve(&self, registry: &Arc<Registry>, request: Request<impl Incoming>) -> Response {
         let started = Instant::now();
         let response = self.answer(registry, request).await.unwrap_or_else(|error| self.refuse(&error));
-        self.requests[usize::from(response.status().as_u16() / 100).saturating_sub(3)].inc();
-        self.duration.observe(started.elapsed().as_secs_f64());
+        self.meter.count(started, &response);
         response
     }
 

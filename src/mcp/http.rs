@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode};
 use axum::response::Response;
-use axum::routing::any;
+use axum::routing::{MethodFilter, on};
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use rmcp::model::{CallToolRequestParams, CallToolResult, GetPromptRequestParams, GetPromptResult, ListPromptsResult};
@@ -19,10 +19,11 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Backend, Server, changes_prompts, prompts, protocol_error, tools};
-use crate::http::{Routes, authenticate, problem, read_body};
-use crate::model::{Actor, Caller, Error, Result, limits};
+use crate::http::{Operation, Routes, authenticate, problem, read_body};
+use crate::model::{Actor, Caller, Error, Object, Result, limits};
 use crate::registry::{Call, Registry};
 
+const PATH: &str = "/mcp";
 const SESSION_ID: &str = "mcp-session-id";
 /// For one token. The SDK closes a session after five minutes with no request and no open stream.
 const SESSIONS: usize = 256;
@@ -33,10 +34,36 @@ const SWEEP: Duration = Duration::from_secs(60);
 
 pub fn add(routes: &mut Routes) {
     let endpoints = Arc::new(Endpoints { by_token: Mutex::default(), stop: routes.stop.clone() });
-    let serve = async move |State(registry): State<Arc<Registry>>, request: Request| {
-        endpoints.serve(registry, request).await.unwrap_or_else(|error| problem(&error))
-    };
-    routes.add_raw("/mcp", any(serve));
+    for (method, filter, summary) in [
+        ("POST", MethodFilter::POST, "MCP: a JSON-RPC message, by the Streamable HTTP transport"),
+        ("GET", MethodFilter::GET, "MCP: a session's announcements"),
+        ("DELETE", MethodFilter::DELETE, "MCP: end a session"),
+    ] {
+        describe(&mut routes.describe(method, PATH, summary), method);
+        let (endpoints, meter) = (endpoints.clone(), routes.meter(method, PATH));
+        let serve = async move |State(registry): State<Arc<Registry>>, request: Request| {
+            let started = Instant::now();
+            let response = endpoints.serve(registry, request).await.unwrap_or_else(|error| problem(&error));
+            meter.count(started, &response);
+            response
+        };
+        routes.add_raw(PATH, on(filter, serve));
+    }
+}
+
+/// The messages themselves are the protocol's to describe.
+fn describe(operation: &mut Operation, method: &str) {
+    operation.header(SESSION_ID, "From the answer to `initialize`, where the protocol's version has sessions");
+    match method {
+        "POST" => {
+            operation.body::<Object>();
+            operation.answer::<Object>(200, "The JSON-RPC answer; in a session, as server-sent events");
+            operation.empty_answer(202, "A notification was taken");
+        }
+        "GET" => operation.answer_as::<String>("200", "text/event-stream", "JSON-RPC notifications"),
+        _ => operation.empty_answer(204, "Done"),
+    }
+    operation.empty_answer("default", "A problem, a JSON-RPC error, or the transport's refusal as text");
 }
 
 struct Endpoints {

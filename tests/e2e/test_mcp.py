@@ -211,3 +211,9 @@ def test_a_tokens_sessions_are_bounded(api, agent):
     assert initialize(api).status_code == 200
     assert agent.delete("/mcp", headers={"mcp-session-id": sessions[0]}).status_code == 204
     eventually(lambda: initialize(agent).status_code == 200)
+
+
+def test_the_route_is_described_and_counted(api):
+    assert ok(api.get("/openapi.json"))["paths"]["/mcp"].keys() == {"get", "post", "delete"}
+    assert api.post("/mcp", json={}, headers={"Authorization": "Bearer wrong"}).status_code == 401
+    assert 'promptd_http_requests_total{method="POST",route="/mcp",status="4xx"} 1\n' in api.get("/metrics").text
