@@ -120,6 +120,12 @@ fn bytes_of(location: &Path) -> io::Result<Vec<u8>> {
     File::open(location)?.take(limits::REQUEST_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
+/// A file that the one at `location` refers to, if it is in that one's folder.
+pub fn neighbour(location: &Path, relative: &str) -> Option<Vec<u8>> {
+    let folder = std::path::absolute(location).ok()?.parent()?.canonicalize().ok()?;
+    bytes_of(&follow(&folder.join(relative), &folder).filter(|real| real.is_file())?).ok()
+}
+
 pub struct Reading {
     pub parsed: Result<Parsed>,
     /// Of the file's bytes.
@@ -131,10 +137,9 @@ pub struct Reading {
 pub fn read(Entry { path, location, .. }: &Entry, label: &Label) -> Reading {
     let neighbours = std::cell::RefCell::new(Vec::new());
     let neighbour = |relative: &str| {
-        let folder = location.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let target = location.with_file_name(relative);
         neighbours.borrow_mut().push((target.clone(), Stamp::of(&target)));
-        bytes_of(&follow(&target, &folder.canonicalize().ok()?).filter(|real| real.is_file())?).ok()
+        neighbour(location, relative)
     };
     let bytes = if formats::has_format(path) { bytes_of(location) } else { Ok(Vec::new()) };
     let digest = Digest::of(bytes.as_deref().unwrap_or_default());

@@ -18,12 +18,15 @@ use crate::model::name::check_title;
 use crate::model::{Error, ErrorKind, Label, Result};
 use crate::registry::sources::Reload;
 use crate::registry::{DEFAULTS_SOURCE, Registry};
-use signals::Signals;
+use signals::{News, Signals};
 use source::{QUIET, Source};
 
 /// Between two looks that nothing asked for. Large folders get more, to keep an idle daemon idle.
 const PERIOD: Duration = Duration::from_secs(1);
 const IDLE_TO_BUSY: u32 = 100;
+/// Between two looks, however many files come and go.
+const REST: Duration = Duration::from_millis(50);
+const RESTING_TO_BUSY: u32 = 4;
 /// Lets the events of one save, or of a checkout, gather.
 const GATHER: Duration = Duration::from_millis(5);
 
@@ -86,7 +89,8 @@ pub async fn start(registry: &Arc<Registry>, settings: &Settings, stop: &Cancell
         return Ok(());
     }
     let signals = Signals::new(sources.iter().map(|source| source.root.clone()).collect());
-    let mut watcher = Watcher { registry: registry.clone(), sources, signals, next_look: Instant::now() };
+    let mut watcher =
+        Watcher { registry: registry.clone(), sources, signals, next_look: Instant::now(), rested: Instant::now() };
     watcher.look().await;
     watcher.settle().await;
     watcher.load(None).await;
@@ -99,6 +103,8 @@ struct Watcher {
     sources: Vec<Source>,
     signals: Signals,
     next_look: Instant,
+    /// No news brings a look at everything before this.
+    rested: Instant,
 }
 
 impl Watcher {
@@ -111,7 +117,8 @@ impl Watcher {
                 () = tokio::time::sleep_until(due.unwrap_or(self.next_look).into()) => (None, due.is_none()),
                 () = self.signals.woken() => {
                     tokio::time::sleep(GATHER).await;
-                    (None, true)
+                    self.glance();
+                    continue;
                 }
             };
             if look {
@@ -132,6 +139,17 @@ impl Watcher {
         self.sources.iter().filter_map(|source| source.next_due(&self.signals)).min()
     }
 
+    /// Looks at the files that the system named. Other news brings the next look at everything forward.
+    fn glance(&mut self) {
+        let News { files, mut elsewhere } = self.signals.take_news();
+        for source in &mut self.sources {
+            files.iter().for_each(|file| elsewhere |= !source.glance(file));
+        }
+        if elsewhere {
+            self.next_look = self.next_look.min(self.rested);
+        }
+    }
+
     async fn look(&mut self) {
         let started = Instant::now();
         let mut folders = Vec::new();
@@ -139,6 +157,7 @@ impl Watcher {
             folders.extend(source.look().await);
         }
         self.signals.watch(folders.into_iter());
+        self.rested = Instant::now() + REST.max(started.elapsed() * RESTING_TO_BUSY);
         self.next_look = Instant::now() + PERIOD.max(started.elapsed() * IDLE_TO_BUSY);
     }
 

@@ -1,4 +1,4 @@
-//! What the operating system says about the watched folders. It only wakes the watcher, which then looks for itself,
+//! What the operating system says about the watched folders. It only tells the watcher where to look first,
 //! so a lost, merged or misnamed event costs time and never a change.
 
 use std::collections::{HashMap, HashSet};
@@ -14,9 +14,22 @@ use tokio::sync::Notify;
 
 use crate::formats;
 
+/// Past this many, one look at everything is as good.
+const NAMED: usize = 256;
+
+/// What has happened since the watcher last asked.
+#[derive(Default)]
+pub struct News {
+    /// Prompt files.
+    pub files: HashSet<PathBuf>,
+    /// Anything else, which only a look at everything can place.
+    pub elsewhere: bool,
+}
+
 #[derive(Default)]
 struct Shared {
     wake: Notify,
+    news: Mutex<News>,
     /// Files that were written to and not yet closed.
     open: Mutex<HashSet<PathBuf>>,
 }
@@ -25,12 +38,13 @@ impl Shared {
     fn note(&self, event: &Event, roots: &[PathBuf]) {
         if event.need_rescan() {
             self.open.lock().clear();
-            self.wake.notify_one();
+            self.tell(None);
         }
         for path in event.paths.iter().filter(|path| roots.iter().any(|root| concerns(root, path))) {
+            let is_prompt = formats::has_format(&path.to_string_lossy());
             match event.kind {
                 // Other files, such as a database or a log, may be written all the time.
-                EventKind::Modify(ModifyKind::Data(_)) if !formats::has_format(&path.to_string_lossy()) => continue,
+                EventKind::Modify(ModifyKind::Data(_)) | EventKind::Access(_) if !is_prompt => continue,
                 // Only Linux reports the close that follows.
                 EventKind::Modify(ModifyKind::Data(_)) if cfg!(target_os = "linux") => {
                     self.open.lock().insert(path.clone());
@@ -42,14 +56,26 @@ impl Shared {
                 }
                 _ => {}
             }
-            self.wake.notify_one();
+            self.tell(is_prompt.then_some(path));
         }
+    }
+
+    fn tell(&self, file: Option<&PathBuf>) {
+        let mut news = self.news.lock();
+        match file.filter(|_| news.files.len() < NAMED) {
+            Some(file) => drop(news.files.insert(file.clone())),
+            None => news.elsewhere = true,
+        }
+        self.wake.notify_one();
     }
 }
 
-/// Kubernetes swaps a volume by renaming the link `..data` beside its files.
+/// Kubernetes swaps a volume by renaming the link `..data`, in the folder or beside the file.
 fn concerns(root: &Path, path: &Path) -> bool {
-    path.starts_with(root) || root.starts_with(path) || path == root.with_file_name("..data")
+    let is_seen = |name: &std::ffi::OsStr| name == "..data" || !formats::is_ignored(&name.to_string_lossy());
+    path.starts_with(root) && path.file_name().is_some_and(is_seen)
+        || root.starts_with(path)
+        || path == root.with_file_name("..data")
 }
 
 /// Tells a folder from a later one at the same path, which may get the same inode.
@@ -85,9 +111,13 @@ impl Signals {
         for (folder, _) in wanted.iter().filter(|(folder, identity)| self.watched.get(*folder) != Some(identity)) {
             watcher.watch(folder, RecursiveMode::NonRecursive).inspect_err(warn_of_polling).ok();
             // A file may have come between the listing and the watch.
-            self.shared.wake.notify_one();
+            self.shared.tell(None);
         }
         self.watched = wanted;
+    }
+
+    pub fn take_news(&self) -> News {
+        std::mem::take(&mut self.shared.news.lock())
     }
 
     pub fn is_open(&self, file: &Path) -> bool {

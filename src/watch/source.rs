@@ -1,5 +1,6 @@
 //! One watched path, and where each of its files stands.
 
+mod glance;
 mod load;
 
 use std::collections::{BTreeMap, HashSet};
