@@ -71,6 +71,9 @@ pub struct ProposalDetails {
     /// Who approved or rejected it.
     pub closed: Option<Authorship>,
     pub steps: Vec<ProposedStep>,
+    /// If it changes a project, and then it has no `steps`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<ProposedProject>,
     /// Of one pending proposal: each prompt that would render differently.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affects: Option<Vec<Affected>>,
@@ -98,4 +101,13 @@ pub struct ProposedStep {
     /// From the version `from` to each other version that the label would serve.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub diffs: BTreeMap<u32, Vec<Change>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ProposedProject {
+    pub id: String,
+    pub removed: bool,
+    /// Of one proposal, for a token that may read the project or approve this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
 }

@@ -135,7 +135,7 @@ pub struct Loaded {
     pub prompts: Vec<Affected>,
     /// How many other prompts match their files.
     pub unchanged: usize,
-    /// The changes are not live until these are approved: one for a push, and one for each reloaded file.
+    /// The changes are not live until these are approved: one for a push, and all that watched files wait for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proposals: Vec<u32>,
     pub warnings: Vec<Warning>,

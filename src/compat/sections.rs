@@ -198,7 +198,9 @@ async fn delete_template(
     call: Call,
     (Id(key), Query(why)): (Id, Query<Why>),
 ) -> Result<Wrote<Acknowledged>> {
-    let declined = |why: &str| Ok(wrote(call.state.revision, Acknowledged { success: false, message: why.into() }));
+    let declined = |why: &str| {
+        Ok(wrote(call.state.revision, Acknowledged { success: false, message: why.into(), proposals: Vec::new() }))
+    };
     let Ok(name) = template::name_of(&key) else { return declined("No template can have this name.") };
     call.caller.require(Permission::Delete, &name, &Scope::default())?;
     if KEPT.contains(&key.as_str()) {
@@ -212,7 +214,8 @@ async fn delete_template(
         Some(proposal) => format!("`{name}` is served until someone approves proposal {proposal}, which archives it."),
         None => format!("Archived `{name}`. Its history is kept, and it can be restored."),
     };
-    Ok(wrote(outcome.revision, Acknowledged { success: outcome.proposal.is_none(), message }))
+    let proposals = Vec::from_iter(outcome.proposal);
+    Ok(wrote(outcome.revision, Acknowledged { success: proposals.is_empty(), message, proposals }))
 }
 
 async fn reload(registry: Arc<Registry>, call: Call) -> Result<Wrote<Acknowledged>> {
@@ -221,5 +224,8 @@ async fn reload(registry: Arc<Registry>, call: Call) -> Result<Wrote<Acknowledge
         ErrorKind::Malformed | ErrorKind::Conflict | ErrorKind::TooLarge => error.with_kind(ErrorKind::Refused),
         _ => error,
     })?;
-    Ok(wrote(loaded.revision, Acknowledged { success: true, message: "The watched files are loaded.".into() }))
+    let waiting =
+        loaded.proposals.iter().map(|id| format!(" A change is not live until someone approves proposal {id}."));
+    let message = format!("The watched files are loaded.{}", waiting.collect::<String>());
+    Ok(wrote(loaded.revision, Acknowledged { success: true, message, proposals: loaded.proposals }))
 }

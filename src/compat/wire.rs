@@ -105,4 +105,7 @@ pub struct VariablesDeclared {
 pub struct Acknowledged {
     pub success: bool,
     pub message: String,
+    /// The changes are not live until these are approved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proposals: Vec<u32>,
 }

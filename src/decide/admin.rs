@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Step;
 use crate::model::name::check_title;
-use crate::model::{Caller, Digest, Error, Event, Grant, Permission, Result, Shelf, Time, TokenId, encode, limits};
+use crate::model::{Caller, Digest, Error, Event, Grant, Result, Shelf, Time, TokenId, encode, limits};
 use crate::state::NOW;
 
 impl Step<'_> {
@@ -59,15 +59,9 @@ impl Step<'_> {
     pub(super) fn set_document(&mut self, shelf: Shelf, id: &str, body: Option<&Value>) -> Result<()> {
         let mut body = body.cloned();
         match shelf {
-            // Any prompt may look a project up, so changing one is a promotion of them all.
             Shelf::Policy => self.check_policy(id, body.as_ref())?,
             Shelf::Webhook => self.caller.require_admin()?,
-            Shelf::Project => {
-                self.caller.require_unlimited(Permission::Promote)?;
-                if body.as_ref().is_some_and(|body| !body.is_object()) {
-                    return Err(Error::refused("invalid_project", "a project is a JSON object"));
-                }
-            }
+            Shelf::Project => self.check_project(body.as_ref())?,
             Shelf::Provider => body = self.check_provider(id, body.as_ref())?,
             Shelf::Model => self.check_model(id, body.as_ref())?,
             Shelf::Setting => self.check_setting(id, body.as_ref())?,

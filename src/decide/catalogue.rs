@@ -79,7 +79,7 @@ impl Step<'_> {
     fn users_of<'a>(&'a self, model: &'a str) -> impl Iterator<Item = (String, Kind)> + 'a {
         let live = self.state.prompts.iter().filter(|prompt| !prompt.header.now().archived);
         let labelled = live.flat_map(move |prompt| {
-            let held = [&prompt.base].into_iter().chain(prompt.layers()).flat_map(|line| line.served_at(NOW));
+            let held = prompt.lines().flat_map(|line| line.served_at(NOW));
             held.filter(move |(_, version)| self.model_of(version) == Some(model))
                 .map(|(label, version)| (Reference::label(prompt.name(), label).to_string(), version.facts.kind))
         });

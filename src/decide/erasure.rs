@@ -63,7 +63,7 @@ impl Erase {
 
 fn lines(state: &State) -> impl Iterator<Item = (&Prompt, &Line)> {
     let prompts = state.prompts.iter();
-    prompts.flat_map(|prompt| [&prompt.base].into_iter().chain(prompt.layers()).map(move |line| (&**prompt, line)))
+    prompts.flat_map(|prompt| prompt.lines().map(move |line| (&**prompt, line)))
 }
 
 /// A version, and all that it includes or extends by number, directly or not.

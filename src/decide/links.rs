@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use indexmap::IndexSet;
 
 use super::Step;
+use super::projects::readers;
 use crate::model::{Error, ErrorKind, Event, Place, PromptId, Reference, Result, Scope, Store, Warning};
 use crate::render::layers::{Openings, targets};
 use crate::render::usage::{Served, candidates};
@@ -37,9 +38,14 @@ fn reach<'a>(
     users
 }
 
-/// As `reach`, with the labels and names that the change takes away.
-pub(super) fn reach_both(before: &State, after: &State, touched: &IndexSet<(PromptId, Scope)>) -> IndexSet<Served> {
-    let mut reached = reach(before, after, touched);
+/// As `reach`, with the labels and names that the change takes away, and those that may look up its projects.
+pub(super) fn reach_both(
+    before: &State,
+    after: &State,
+    touched: &IndexSet<(PromptId, Scope)>,
+    events: &[Event],
+) -> IndexSet<Served> {
+    let mut reached = reach(before, after, touched.iter().chain(&readers(after, events)));
     reached.extend(reach(before, before, touched.iter().filter(|(id, _)| (id.0 as usize) < before.prompts.len())));
     reached
 }

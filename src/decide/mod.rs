@@ -8,6 +8,7 @@ pub mod erasure;
 mod labels;
 mod links;
 mod policies;
+mod projects;
 mod prompts;
 mod proposals;
 mod save;

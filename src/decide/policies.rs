@@ -1,13 +1,14 @@
 //! Label policies.
 //!
 //! A policy is not checked against commands, of which there are many, but against their effect: what each guarded
-//! label serves before and after. So no layer, include, rename or file is a way around it.
+//! label serves before and after. So no layer, include, project, rename or file is a way around it.
 
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::Step;
 use super::links::reach_both;
+use super::projects::looked_up;
 use crate::model::{
     Digest, Error, Evaluation, Event, Label, Name, Policy, PromptId, Reference, Result, Rule, Scope, Selector, Store,
     Verdict, decode, encode, limits,
@@ -30,13 +31,13 @@ pub(super) struct Shift {
 }
 
 struct Serving {
-    /// Equal if every key gets the same version with the same text around it.
+    /// Equal if every key gets the same version with the same text around it, and the same projects.
     print: Digest,
     own: IndexSet<Place>,
     all: IndexSet<Place>,
 }
 
-fn serving(view: View, reference: &Reference) -> Option<Serving> {
+fn serving(view: View, reference: &Reference, events: &[Event]) -> Option<Serving> {
     let (mut marks, mut own, mut all) = (Vec::new(), IndexSet::new(), IndexSet::new());
     for (buckets, selection) in view.variants(reference).ok()? {
         let place = |pick: &crate::render::Pick| (pick.prompt.id, pick.scope.clone(), pick.version.number);
@@ -45,6 +46,7 @@ fn serving(view: View, reference: &Reference) -> Option<Serving> {
             selection.root().own().version.number,
             serde_bytes::Bytes::new(&selection.key()),
         )));
+        looked_up(view.state, &selection, events).iter().for_each(|project| marks.extend(encode(project)));
         own.insert(place(selection.root().own()));
         all.extend(selection.picks().map(place));
     }
@@ -75,7 +77,7 @@ impl Step<'_> {
 
     pub(super) fn shifts(&self) -> Vec<Shift> {
         let (before, after) = (self.before.state, &self.state);
-        let labelled = reach_both(before, after, &self.touched).into_iter().filter_map(|served| {
+        let labelled = reach_both(before, after, &self.touched, &self.events).into_iter().filter_map(|served| {
             match &served.reference.selector {
                 Selector::Label(label) => Some((vec![label.clone()], served)),
                 _ => None,
@@ -88,7 +90,8 @@ impl Step<'_> {
             Some((vec![old.default_label.clone(), label.clone()], served))
         });
         let shift = |(labels, served): (Vec<Label>, Served)| {
-            let read = |state: &State| served.with_view(state, NOW, |view| serving(view, &served.reference));
+            let read =
+                |state: &State| served.with_view(state, NOW, |view| serving(view, &served.reference, &self.events));
             let (before, after) = (read(before), read(after));
             // Leaving a guarded default label counts even while both labels are at one version.
             let differs = labels.len() > 1 || before.as_ref().map(|it| it.print) != after.as_ref().map(|it| it.print);
@@ -106,7 +109,7 @@ impl Step<'_> {
             && self
                 .events
                 .iter()
-                .filter(|event| event.is_promotion())
+                .filter(|event| event.is_promotion() || event.project().is_some())
                 .all(|event| matches!(event, Event::LabelMoved { undo: true, .. }));
         let (mut needs_approval, mut moved_to, mut to_evaluate) = (false, IndexSet::new(), IndexSet::new());
 
@@ -135,6 +138,7 @@ impl Step<'_> {
             let is_bare = served.reference.selector == Selector::Default;
             if guards(Rule::Locked)
                 && before.is_some()
+                && !self.only_adds_projects()
                 && (!is_bare || demands(Rule::Locked, &served.reference.name, &labels[0]))
             {
                 return Err(locked(&served.scope.describe(&served.reference)));

@@ -2,14 +2,19 @@
 
 use super::policies::basis;
 use super::{Outcome, Step};
-use crate::model::{Digest, Error, Event, Label, Name, Permission, Result, Scope};
+use crate::model::{Digest, Error, Event, Label, Name, Permission, Result, Scope, Shelf};
 use crate::state::{NOW, Proposal};
 
 impl<'a> Step<'a> {
-    /// Without the right to promote, an editor's write goes on if there are policies: it may yet become a proposal.
     pub(super) fn require_promote(&self, name: &Name, scope: &Scope, label: &Label) -> Result<()> {
-        let Err(refusal) = self.caller.require_promote(name, scope, label) else { return Ok(()) };
-        if self.state.policies.is_empty() || !self.caller.may(Permission::Update, name, scope) {
+        let may_propose = self.caller.may(Permission::Update, name, scope);
+        self.promote_or_propose(self.caller.require_promote(name, scope, label), may_propose)
+    }
+
+    /// Without the right to promote, an editor's write goes on if there are policies: it may yet become a proposal.
+    pub(super) fn promote_or_propose(&self, right: Result<()>, may_propose: bool) -> Result<()> {
+        let Err(refusal) = right else { return Ok(()) };
+        if self.state.policies.is_empty() || !may_propose {
             return Err(refusal);
         }
         self.unpromotable.get_or_init(|| refusal);
@@ -18,10 +23,10 @@ impl<'a> Step<'a> {
 
     /// Applies the policies. Gives the basis of the proposal, if the write has to become one.
     pub(super) fn review(&mut self) -> Result<Option<Digest>> {
-        let is_governed = !self.touched.is_empty() && (!self.state.policies.is_empty() || self.approving.is_some());
+        let is_governed = !self.state.policies.is_empty() || self.approving.is_some();
         let shifts = if is_governed { self.shifts() } else { Vec::new() };
         if let Some((id, _)) = self.approving.filter(|(_, reviewed)| *reviewed != basis(&shifts)) {
-            return Err(stale(id, "something that these prompts include, or that includes them, has moved"));
+            return Err(stale(id, "something that these prompts include or look up, or that uses them, has moved"));
         }
         match (self.check_policies(&shifts), self.unpromotable.take()) {
             (Ok(true), _) if self.approving.is_none() => Ok(Some(basis(&shifts))),
@@ -39,7 +44,9 @@ impl<'a> Step<'a> {
         };
         // A file's claim waits too. It is the base of the next merge, which would otherwise take a change that is
         // only pending for one that somebody undid.
-        let is_held = |event: &Event| event.is_promotion() || matches!(event, Event::FileClaimed { .. });
+        let is_held = |event: &Event| {
+            event.is_promotion() || event.project().is_some() || matches!(event, Event::FileClaimed { .. })
+        };
         let (held, others): (Vec<Event>, Vec<Event>) = self.events.into_iter().partition(is_held);
         others.into_iter().for_each(|event| step.emit(event));
 
@@ -99,6 +106,9 @@ impl<'a> Step<'a> {
     /// Promote on every label that would move, start to resolve or stop.
     fn require_reviewer(&self, proposal: &Proposal) -> Result<()> {
         for event in &proposal.held {
+            if event.project().is_some() {
+                self.caller.require_unlimited(Permission::Promote)?;
+            }
             let Some((prompt, scope)) = event.subject() else { continue };
             let (prompt, scope) =
                 (self.state.prompt(prompt), scope.and_then(|id| self.state.scope(id)).cloned().unwrap_or_default());
@@ -121,6 +131,12 @@ impl<'a> Step<'a> {
     /// Fails unless the held events fit the state as they did when they were decided.
     fn check_unmoved(&self, proposal: &Proposal) -> Result<()> {
         for event in &proposal.held {
+            if let Some(id) = event.project()
+                && self.state.document(Shelf::Project, id, proposal.revision)
+                    != self.state.document(Shelf::Project, id, NOW)
+            {
+                return Err(stale(proposal.id, &format!("the project `{id}` has changed")));
+            }
             let Some((prompt, scope)) = event.subject() else { continue };
             let prompt = self.state.prompt(prompt);
             let line = scope.and_then(|id| prompt.line(self.state.scope(id)?));

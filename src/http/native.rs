@@ -106,14 +106,14 @@ fn add_administration(routes: &mut Routes) {
         "PUT /v1/projects/{id}",
         "Set a project",
         |registry, call, (Id(id), Json(SetProject { document, reason }))| async move {
-            registry.set_project(&call, id, Some(document), reason).await.map(Wrote::from)
+            registry.set_project(&call, id, Some(document), reason).await.map(Governed::from)
         },
     );
     routes.add(
         "DELETE /v1/projects/{id}",
         "Remove a project",
         |registry, call, (Id(id), Query(WithReason { reason }))| async move {
-            registry.set_project(&call, id, None, reason).await.map(Wrote::from)
+            registry.set_project(&call, id, None, reason).await.map(Governed::from)
         },
     );
     routes.add("GET /v1/tokens", "List tokens", |registry, call, Query(request)| async move {

@@ -120,6 +120,7 @@ impl Prompt {
             created_at: saved,
             updated_at: saved,
             resolution_graph: None,
+            proposal: None,
         };
         answer.set_labels(versions, version);
         answer

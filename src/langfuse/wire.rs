@@ -137,6 +137,9 @@ pub struct Prompt {
     pub updated_at: Time,
     /// Null unless references were resolved.
     pub resolution_graph: Option<Value>,
+    /// Not Langfuse's. After a write: its labels move once this proposal is approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<u32>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

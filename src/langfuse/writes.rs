@@ -59,6 +59,7 @@ pub async fn create(registry: &Registry, mut call: Call, request: Create) -> Res
     let saved = registry.stored.commit(outcome.revision).map_or_else(|_| now(), |commit| commit.time());
     let body = Prompt {
         commit_message: request.commit_message,
+        proposal: outcome.proposal,
         ..Prompt::new(versions, version, request.prompt, config, &call.caller.actor.subject, saved)
     };
     Ok(Wrote { body, revision: outcome.revision, created: true })
@@ -143,6 +144,7 @@ pub async fn relabel(registry: &Registry, call: &Call, path: &str, request: Rela
         .require_readable(&call.caller, version)
         .map_err(|error| outcome.proposal.map_or(error, awaits_approval))?;
     body.set_labels(versions, version);
+    body.proposal = outcome.proposal;
     body.updated_at = registry.stored.commit(versions.updated(version)).map_or_else(|_| now(), |commit| commit.time());
     Ok(Wrote { body, revision: outcome.revision, created: false })
 }

@@ -63,6 +63,13 @@ pub fn diff(before: &Content, after: &Content) -> Vec<Change> {
     changes
 }
 
+/// The same for two JSON documents.
+pub fn diff_documents(before: &Object, after: &Object) -> Vec<Change> {
+    let mut changes = Vec::new();
+    compare_fields(None, "", before, after, &mut changes);
+    changes
+}
+
 fn by_name(content: &Content) -> HashMap<&str, &Section> {
     content.sections().map(|section| (section.name.as_str(), section)).collect()
 }

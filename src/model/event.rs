@@ -86,12 +86,19 @@ pub struct Facts {
     pub extends: Option<Reference>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// The id of each project that it looks up. `None` stands for an id that is computed, and so could be any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<Option<String>>,
 }
 
 impl Facts {
     /// All that it extends or includes.
     pub fn links(&self) -> impl Iterator<Item = &Reference> {
         self.extends.iter().chain(&self.includes)
+    }
+
+    pub fn may_look_up(&self, project: &str) -> bool {
+        self.projects.iter().any(|id| id.as_ref().is_none_or(|id| id == project))
     }
 }
 
@@ -220,6 +227,11 @@ impl Event {
                 | Self::DefaultChanged { .. }
                 | Self::VersionWithdrawn { .. }
         )
+    }
+
+    /// The project that it sets or removes.
+    pub fn project(&self) -> Option<&str> {
+        if let Self::DocumentSet { shelf: Shelf::Project, id, .. } = self { Some(id) } else { None }
     }
 
     /// The prompt and scope that an event is about, if it is about one.

@@ -36,6 +36,7 @@ impl Registry {
             let is_seeded = line.and_then(|line| line.labelled(&file.label, NOW)).is_some_and(|live| live.id == seeded);
             let source = Caller::source(DEFAULTS_SOURCE, &file.label);
 
+            let forced_by = forced_by.filter(|caller| caller.may_set_label(&prompt.name, &prompt.scope, &file.label));
             prompt.content.system[0].content = Some(text);
             let prompts = [Pushed { file: variable.into(), prompt }];
             match self.load_file(&file, &prompts, forced_by.or(is_seeded.then_some(&source))).await {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{Call, Registry, Write};
 use crate::api::edits::{EditPrompt, Edited};
-use crate::decide::{Command, Outcome, Pointer, Save};
+use crate::decide::{self, Command, Outcome, Pointer, Save};
 use crate::model::edit::Edit;
 use crate::model::{Content, Error, Name, Permission, Place, Result, Scope, Store, Warning, limits};
 use crate::state::NOW;
@@ -113,11 +113,19 @@ impl Registry {
             let message = format!("this is what is live, so nothing was saved; draft {} is as it was", draft.number);
             Warning::new("draft_kept", message, Place::default())
         });
-        let labels = goes_live.then(|| label.clone()).into_iter().collect();
-        let save = Save { labels, parent, ..Save::new(header.name.clone(), scope.clone(), checked) };
-        // A draft overwrites nothing.
-        let expect = goes_live.then(|| Command::Expect { pointer, version: live.map(|live| live.number) });
-        Ok((Write::new(expect.into_iter().chain([save.into()]), request.reason.clone()), left.into_iter().collect()))
+        let draft = Save { parent, ..Save::new(header.name.clone(), scope.clone(), checked) };
+        let promoting = [
+            Command::Expect { pointer, version: live.map(|live| live.number) },
+            Save { labels: vec![label.clone()], ..draft.clone() }.into(),
+        ];
+        // Under approval, the right to edit is enough to propose.
+        let is_proposal = || {
+            let may_be = !request.draft && !call.state.policies.is_empty();
+            may_be && matches!(decide::try_out(self.situation(call), &promoting), Ok((_, true)))
+        };
+        // A draft overwrites nothing, so it expects nothing.
+        let commands = if goes_live || is_proposal() { promoting.into() } else { vec![draft.into()] };
+        Ok((Write::new(commands, request.reason.clone()), left.into_iter().collect()))
     }
 
     /// Reads the state at the outcome's revision, so that a retry gets the same answer.

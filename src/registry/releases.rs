@@ -8,12 +8,14 @@ use serde_json::json;
 use super::views::{affected, type_of};
 use super::{Call, Registry, Write};
 use crate::api::{
-    AsOf, ListProposals, Policies, ProposalDetails, ProposalStatus, Proposals, ProposedStep, SetPolicy, Written,
-    page_size,
+    AsOf, ListProposals, Policies, ProposalDetails, ProposalStatus, Proposals, ProposedProject, ProposedStep,
+    SetPolicy, Written, page_size,
 };
 use crate::decide::{self, Command, Situation};
-use crate::model::diff::{Change, diff};
-use crate::model::{Caller, Content, Error, Event, Permission, Policy, Result, Shelf, Split, Store, decode};
+use crate::model::diff::{Change, diff, diff_documents};
+use crate::model::{
+    Caller, Content, Digest, Error, Event, Object, Permission, Policy, Result, Shelf, Split, Store, decode,
+};
 use crate::state::{Line, Position, Proposal, State, Version};
 
 /// The prompt, as it was named then, and the scope of each step.
@@ -29,9 +31,15 @@ pub(super) fn subjects<'a>(
 }
 
 /// Whoever could approve a proposal may see it, like anyone who may see all its prompts.
-fn may_see(caller: &Caller, state: &State, proposal: &Proposal) -> bool {
-    subjects(state, proposal)
-        .all(|(_, name, scope)| caller.may_see(name, &scope) || caller.may(Permission::Promote, name, &scope))
+pub(super) fn may_see(caller: &Caller, state: &State, proposal: &Proposal) -> bool {
+    let is_author = proposal.subject == caller.actor.subject;
+    proposal.held.iter().filter_map(Event::project).all(|id| is_author || may_review_project(caller, id))
+        && subjects(state, proposal)
+            .all(|(_, name, scope)| caller.may_see(name, &scope) || caller.may(Permission::Promote, name, &scope))
+}
+
+fn may_review_project(caller: &Caller, id: &str) -> bool {
+    caller.may_in_some_scope(Permission::ProjectRead, id) || caller.require_unlimited(Permission::Promote).is_ok()
 }
 
 impl Registry {
@@ -45,7 +53,7 @@ impl Registry {
     pub async fn set_policy(&self, call: &Call, id: String, request: SetPolicy) -> Result<Written> {
         let SetPolicy { names, labels, rules, reason } = request;
         let body = Some(json!(Policy { names, labels, rules }));
-        self.write_one(call, Command::SetDocument { shelf: Shelf::Policy, id, body }, reason).await
+        self.set_document(call, Shelf::Policy, id, body, reason).await
     }
 
     pub async fn write_one(&self, call: &Call, command: Command, reason: Option<String>) -> Result<Written> {
@@ -109,6 +117,18 @@ impl Registry {
         crate::model::unless_erased(self.stored.content(&version.content))
     }
 
+    fn proposed_project(&self, call: &Call, proposal: &Proposal, with_diff: bool) -> Result<Option<ProposedProject>> {
+        let Some(Event::DocumentSet { id, body, .. }) = proposal.held.iter().find(|it| it.project().is_some()) else {
+            return Ok(None);
+        };
+        let read = |body: Option<&Digest>| body.map_or(Ok(Object::new()), |it| decode(&self.stored.blob(it)?));
+        let before = call.state.document(Shelf::Project, id, proposal.revision);
+        let diff = || Ok(diff_documents(&read(before)?, &read(body.as_ref())?));
+        let is_shown = with_diff && may_review_project(&call.caller, id);
+        let changes = if is_shown { crate::model::unless_erased(diff())? } else { None };
+        Ok(Some(ProposedProject { id: id.to_string(), removed: body.is_none(), changes }))
+    }
+
     fn describe(&self, call: &Call, proposal: &Proposal, at: u64, with_diffs: bool) -> Result<ProposalDetails> {
         let mut steps = Vec::new();
         for (event, name, scope) in subjects(&call.state, proposal) {
@@ -152,6 +172,7 @@ impl Registry {
             proposed: self.stored.authorship(proposal.revision)?,
             closed: closed.map(|(revision, _)| self.stored.authorship(revision)).transpose()?,
             steps,
+            project: self.proposed_project(call, proposal, with_diffs)?,
             affects: None,
             blocked: None,
         })

@@ -11,6 +11,7 @@ use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, oneshot};
 
 use super::metrics::add;
+use super::releases::may_see;
 use super::{Call, Registry, Write};
 use crate::api::sources::{FileStatus, Loaded, PushRequest, Pushed, ReloadRequest, Strategy};
 use crate::decide::Command;
@@ -151,12 +152,24 @@ impl Registry {
         call.caller.require_everywhere(Permission::Read)?;
         self.load_defaults(force.then_some(&call.caller)).await?;
         let Some(watcher) = self.sources.watcher.get() else {
-            return Ok(Loaded { revision: call.state.revision, ..Loaded::default() });
+            return Ok(self.with_waiting(call, Loaded { revision: call.state.revision, ..Loaded::default() }));
         };
         let (reply, answer) = oneshot::channel();
         let sent = watcher.try_send(Reload { caller: call.caller.clone(), force, reply });
         sent.map_err(|_| Error::busy(format!("{RELOADS} reloads are already waiting; try again")))?;
-        answer.await.map_err(|_| Error::unavailable("stopping", "the daemon is stopping"))?
+        let loaded = answer.await.map_err(|_| Error::unavailable("stopping", "the daemon is stopping"))??;
+        Ok(self.with_waiting(call, loaded))
+    }
+
+    /// The watcher is often quicker than the reload that follows a save. Its proposals are named all the same, or the
+    /// caller would take the files to be live.
+    fn with_waiting(&self, call: &Call, mut loaded: Loaded) -> Loaded {
+        let state = self.state();
+        let of_sources = state.open_proposals().filter(|it| Caller::is_reserved_subject(&it.subject));
+        loaded.proposals.extend(of_sources.filter(|it| may_see(&call.caller, &state, it)).map(|it| it.id));
+        loaded.proposals.sort_unstable();
+        loaded.proposals.dedup();
+        loaded
     }
 
     pub(super) fn file_statuses(&self, call: &Call) -> Result<Vec<FileStatus>> {

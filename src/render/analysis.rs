@@ -22,6 +22,8 @@ pub struct Findings {
     pub includes: Vec<(Reference, Place)>,
     /// What keeps each template that needs a worker from rendering in process.
     pub unbounded: Vec<(String, Place)>,
+    /// As in `Facts`.
+    pub projects: IndexSet<Option<String>>,
 }
 
 /// Whether `analyse` has to run in a worker. Safe on any content.
@@ -80,7 +82,11 @@ impl Findings {
             }
             self.includes.push((reference, on_line(place, line)));
         }
-        self.unbounded.extend(jinja::needs_worker(text).map(|found| (found.construct, on_line(place, found.line))));
+        // A bounded template calls no function, so there `project` is only a variable.
+        if let Some(found) = jinja::needs_worker(text) {
+            self.unbounded.push((found.construct, on_line(place, found.line)));
+            self.projects.extend(analysis.projects);
+        }
         Ok(())
     }
 
@@ -119,6 +125,7 @@ impl Findings {
                 .collect(),
             extends: content.extends.clone(),
             model: content.model.clone(),
+            projects: self.projects.iter().cloned().collect(),
         }
     }
 }

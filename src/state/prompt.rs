@@ -197,6 +197,11 @@ impl Prompt {
         }
     }
 
+    /// The base, then the layers.
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        [&self.base].into_iter().chain(self.layers())
+    }
+
     pub fn layers(&self) -> impl Iterator<Item = &Line> {
         self.shared.values().chain(self.users.values()).map(Arc::as_ref)
     }

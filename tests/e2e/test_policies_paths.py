@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from subprocess import CompletedProcess
 from urllib.parse import quote
@@ -73,9 +74,9 @@ def write_file(case, text, folder="watched"):
     path.with_name(".next").replace(path)
 
 
-def watched(case, _client=None, text="new"):
+def watched(case, _client=None, text="new", route="/v1/reload"):
     write_file(case, text)
-    return case.admin.post("/v1/reload", json={})
+    return case.admin.post(route, json={})
 
 
 def pushed(case, client, text="new"):
@@ -109,14 +110,8 @@ class Way:
     set_up: Callable = two_versions
     label: str = "stable"
     serves: str | None = "new"
-    # What an editor's attempt becomes under approval.
-    editors_get: str = "proposal"
     # It always makes a new version, which cannot have been evaluated.
     saves_anew: bool = False
-
-
-def edit(attempt):
-    return Way(attempt, editors_get="draft")
 
 
 def section_api(method, path, body=None):
@@ -136,12 +131,13 @@ WAYS = {
     "revert": Way(lambda it, api: revert(api, it.revision), moved_back),
     "split": Way(lambda it, api: split(api, it.name, {1: 40, 2: 60})),
     "watched file": Way(watched, loaded_by(watched)),
+    "watched file, section API": Way(partial(watched, route="/api/prompt-sections/reload"), loaded_by(watched)),
     "push": Way(pushed, loaded_by(pushed)),
-    "section edit": edit(lambda it, api: api.post("/v1/edits", json={"name": it.name, "edits": SET})),
-    "section API edit": edit(section_api("PUT", "prompt-sections/system", {"content": "new"})),
+    "section edit": Way(lambda it, api: api.post("/v1/edits", json={"name": it.name, "edits": SET})),
+    "section API edit": Way(section_api("PUT", "prompt-sections/system", {"content": "new"})),
     "section API delete": Way(section_api("DELETE", "prompt-templates/{}"), serves=GONE),
-    "MCP edit": edit(tool("edit", lambda it: {"name": it.name, "edits": SET})),
-    "MCP update": edit(
+    "MCP edit": Way(tool("edit", lambda it: {"name": it.name, "edits": SET})),
+    "MCP update": Way(
         tool("update_system_prompt", lambda it: {"agent_type": it.key, "section_name": "system", "new_content": "new"})
     ),
     "MCP save": Way(tool("save", lambda it: {"name": it.name, "content": NEW, "labels": ["stable"]})),
@@ -165,7 +161,9 @@ WAYS = {
 RULES = ["none", "approval", "evaluation", "evaluation passed", "locked"]
 # A watched source always has the right.
 TABLE = [
-    row for row in itertools.product(WAYS, RULES, ["releaser", "editor"]) if row[::2] != ("watched file", "editor")
+    row
+    for row in itertools.product(WAYS, RULES, ["releaser", "editor"])
+    if not (row[0].startswith("watched") and row[2] == "editor")
 ]
 
 
@@ -218,16 +216,14 @@ def test_every_write_path_obeys_every_policy(world, path, rule, who):
         "evaluation passed": not way.saves_anew,
     }.get(rule, False)
     assert served() == (way.serves if passes and who == "releaser" else "old"), answer
-    is_proposed = rule == "approval" and (who == "releaser" or way.editors_get == "proposal")
+    is_proposed = rule == "approval"
     assert len(proposals) == is_proposed, answer
 
     if is_proposed:
         ok(approve(admin, proposals[0]["id"]))
         assert served() == way.serves
+        assert names_proposal(answer, proposals[0]["id"]), answer
         if path in ("Langfuse create", "Langfuse relabel"):
-            # These answers have no field for a proposal, so they must at least not claim the label.
             assert "stable" not in ok(answer)["labels"]
-        elif path != "watched file":  # The watcher can be quicker than the reload, which then has nothing to report.
-            assert names_proposal(answer, proposals[0]["id"]), answer
-    if path == "watched file":
+    if path.startswith("watched"):
         (folder / "watched" / case.file).unlink()

@@ -3,10 +3,10 @@
 use crate::api::edits::EditPrompt;
 use crate::decide::Pointer;
 use crate::model::edit::Inherited;
-use crate::model::{Content, Error, Reference, Result, Store, limits, unless_erased};
+use crate::model::{Content, Error, Event, Reference, Result, Store, limits, unless_erased};
 use crate::registry::{Call, Registry};
 use crate::render::{Composed, View, no_line, no_version};
-use crate::state::{Line, NOW, Prompt, Version};
+use crate::state::{Line, NOW, Prompt, Proposal, Version};
 
 pub struct Start<'a> {
     /// Where the label is.
@@ -18,6 +18,35 @@ pub struct Start<'a> {
 /// A user's own template has no base, and so is no layer.
 fn is_layer(prompt: &Prompt, pointer: &Pointer) -> bool {
     !pointer.scope.is_base() && !prompt.base.versions.is_empty()
+}
+
+fn last_move(line: &Line, pointer: &Pointer) -> u64 {
+    line.history(&pointer.label).and_then(|history| history.entry(NOW)).map_or(0, |(at, _)| *at)
+}
+
+/// The caller's proposals for this label since its last move, newest first, each with its version. A closed one was
+/// rejected, since an approval moves the label.
+fn proposed<'a>(
+    call: &'a Call,
+    prompt: &Prompt,
+    line: &Line,
+    pointer: &'a Pointer,
+) -> impl Iterator<Item = (&'a Proposal, u32)> + use<'a> {
+    let (moved, subject) = (last_move(line, pointer), Some((prompt.id, call.state.scope_id(&line.scope))));
+    let recent = call.state.proposals.iter().rev().take_while(move |it| it.revision > moved).take(limits::PAGE);
+    recent.filter(|it| it.subject == call.caller.actor.subject).filter_map(move |proposal| {
+        proposal.held.iter().filter(|event| event.subject() == subject).find_map(|event| match event {
+            Event::LabelMoved { label, to, split: None, .. } if *label == pointer.label => Some((&**proposal, (*to)?)),
+            _ => None,
+        })
+    })
+}
+
+/// The draft that the caller last proposed, while that is pending. Going on from it makes the next proposal hold both
+/// edits; otherwise approving either would leave the other stale.
+fn own_proposal<'a>(call: &Call, prompt: &Prompt, line: &'a Line, pointer: &Pointer) -> Option<&'a Version> {
+    let (proposal, number) = proposed(call, prompt, line, pointer).next()?;
+    line.version_at(number, NOW).filter(|version| proposal.closed.is_none() && version.released.is_none())
 }
 
 impl Registry {
@@ -48,8 +77,12 @@ impl Registry {
         // A layer that lacks one of its base's labels serves its default one.
         let layer_applies = is_layer(prompt, pointer) && prompt.base.labelled(label, NOW).is_some();
         let served = live.or_else(|| line.filter(|_| layer_applies)?.labelled(&prompt.header.now().default_label, NOW));
-        let draft = line.filter(|_| !goes_live).map(|line| self.own_draft(call, line, pointer, served)).transpose()?;
-        let version = draft.flatten().or(served);
+        let draft = match line {
+            Some(line) if goes_live => own_proposal(call, prompt, line, pointer),
+            Some(line) => self.own_draft(call, prompt, line, pointer, served)?,
+            None => None,
+        };
+        let version = draft.or(served);
         if version.is_none() && !layer_applies {
             let what = if is_layer(prompt, pointer) { format!("`{name}`") } else { scope.describe(name) };
             return Err(Error::not_found("label_not_found", format!("{what} has no label `{label}`"))
@@ -63,17 +96,24 @@ impl Registry {
     fn own_draft<'a>(
         &self,
         call: &Call,
+        prompt: &Prompt,
         line: &'a Line,
         pointer: &Pointer,
         served: Option<&Version>,
     ) -> Result<Option<&'a Version>> {
-        let moved = line.history(&pointer.label).and_then(|history| history.entry(NOW)).map_or(0, |(at, _)| *at);
+        let moved = last_move(line, pointer);
+        let proposed: Vec<_> = proposed(call, prompt, line, pointer).collect();
         let recent = line.versions.iter().rev().take_while(|version| version.revision > moved).take(limits::PAGE);
         for draft in recent.filter(|version| version.released.is_none()) {
             if self.stored.commit(draft.revision)?.actor.subject != call.caller.actor.subject
                 || call.state.erased.any_text && unless_erased(self.stored.content(&draft.content))?.is_none()
             {
                 continue;
+            }
+            // What a reviewer turned down must not come back inside the next edit.
+            let verdict = proposed.iter().find(|(_, number)| *number == draft.number);
+            if verdict.is_some_and(|(proposal, _)| proposal.closed.is_some()) {
+                break;
             }
             let mut ancestors = std::iter::successors(Some(&**draft), |version| line.version(version.parent?));
             let root = ancestors.find(|version| version.released.is_some());

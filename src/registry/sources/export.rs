@@ -19,7 +19,7 @@ impl Registry {
                 page.next = Some(name.to_string());
                 break;
             }
-            let mut lines: Vec<_> = [&prompt.base].into_iter().chain(prompt.layers()).collect();
+            let mut lines: Vec<_> = prompt.lines().collect();
             lines.retain(|line| call.caller.may(Permission::Read, name, &line.scope));
             lines.retain(|line| {
                 source.as_deref().is_none_or(|it| line.claim(label).is_some_and(|own| *own.file.source == *it))

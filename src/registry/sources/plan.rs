@@ -139,7 +139,7 @@ impl Planner<'_> {
     pub fn orphans(&self, source: &str, label: &Label) -> Vec<(Pointer, &Line, &Claim)> {
         let mut orphans = Vec::new();
         for (prompt, header) in self.state.prompts_from("", NOW).filter(|(_, header)| !header.archived) {
-            for line in [&prompt.base].into_iter().chain(prompt.layers()) {
+            for line in prompt.lines() {
                 let lost =
                     line.labelled(label, NOW).is_some() && !self.together.contains_key(&(&header.name, &line.scope));
                 if let Some(claim) = line.claim(label).filter(|claim| lost && &*claim.file.source == source) {
