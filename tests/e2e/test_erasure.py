@@ -5,7 +5,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.clients import caught_up, code_of
 from support.daemon import Api, eventually, ok, refused, run_cli
+
+pytest_plugins = ["support.clients"]
 
 SECRET = "sk-live-4f9a1c77e2"
 USER = "anna-4821"
@@ -307,3 +310,42 @@ def test_the_command_reads_the_secret_from_a_file_or_standard_input(daemon, tmp_
     assert_gone(daemon, SECRET)
     assert (daemon.data / "log.redb").stat().st_mode & 0o777 == 0o600
     assert "nothing" in daemon.api.cli("erase", "--scope", SCOPE).stdout
+
+
+def test_a_client_drops_erased_text_from_memory_and_disk(api, connect, tmp_path):
+    def on_disk(text):
+        return any(text.encode() in file.read_bytes() for file in (tmp_path / "cache").glob("*.cache"))
+
+    leak(api)
+    api.publish("p", "Call me Annie.", scope=SCOPE)
+    client, own = connect(api), {"scopes": {"user": USER}}
+    assert SECRET in client.render("p@1").system and "Annie" in client.render("p", **own).system
+    eventually(lambda: on_disk(SECRET) and on_disk("Annie"))
+    ok(erase(api, text=SECRET))
+    ok(erase(api, scope=SCOPE))
+    assert code_of(caught_up(client, api).render, "p@1") == "erased"
+    assert client.render("p", **own).system == "Use the vault."
+    eventually(lambda: on_disk("the vault") and not on_disk(SECRET) and not on_disk("Annie"))
+
+
+def test_diffs_and_blame_go_on_without_erased_text(api):
+    def sections(first, second):
+        return {"system": [{"name": "a", "content": first}, {"name": "b", "content": second}]}
+
+    start = api.publish("p", sections("one", "kept"))["revision"]
+    middle = api.publish("p", sections(SECRET, "kept"), reason=f"Added {SECRET}")["revision"]
+    api.publish("p", sections("three", "kept"))
+    api.publish("p", sections("four", "kept"))
+    reads = [api.read("changes", **{"from": start, "to": middle}), api.read("changes", **{"from": middle})]
+    assert all(SECRET in answer.text for answer in reads)
+    assert [part["version"] for part in ok(api.read("blame", ref="p"))["parts"]] == [4, 1]
+
+    ok(erase(api, text=SECRET))
+    for answer in reads:
+        changes = ok(api.get(answer.request.url))["changes"]
+        assert SECRET not in json.dumps(changes) and "label" in [change["type"] for change in changes]
+    parts = ok(api.read("blame", ref="p"))["parts"]
+    assert [(part["version"], part.get("or_earlier")) for part in parts] == [(4, None), (3, True)]
+    refused(api.read("blame", ref="p@2"), 404, "erased")
+    assert "erased" in api.cli("diff", "p@2", "p@3", check=False).stderr
+    assert "+four" in api.cli("diff", "p@1", "p@4").stdout
