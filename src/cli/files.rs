@@ -6,9 +6,10 @@ mod push;
 use std::process::ExitCode;
 
 use super::Session;
+use super::prompts::layout::{change, joined, proposed};
+use super::session::one_line;
 use crate::api::sources::{Affected, Loaded, ReloadRequest};
 use crate::model::Result;
-use crate::model::diff::Change;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -42,7 +43,7 @@ fn print(session: &Session, loaded: &Loaded) {
     session.warn(&loaded.warnings);
     session.print(loaded, |Loaded { revision, prompts, unchanged, proposals, .. }| {
         let lines: String = prompts.iter().map(describe).collect();
-        let waiting: String = proposals.iter().map(|id| super::prompts::layout::proposed(*id) + "\n").collect();
+        let waiting: String = proposals.iter().map(|id| proposed(*id) + "\n").collect();
         format!("{lines}{waiting}{unchanged} unchanged; the registry is at revision {revision}")
     });
 }
@@ -50,13 +51,9 @@ fn print(session: &Session, loaded: &Loaded) {
 fn describe(Affected { name, scope, file, effect, version, changes }: &Affected) -> String {
     let effect = format!("{effect:?}").to_lowercase();
     let version = version.map(|number| format!("@{number}")).unwrap_or_default();
-    let scope = if scope.is_base() { String::new() } else { format!(" at {scope}") };
     let file = if file.is_empty() { String::new() } else { format!(" ({file})") };
-    format!("{effect:<11} {name}{version}{scope}{file}\n{}", changes.iter().map(show_change).collect::<String>())
-}
-
-fn show_change(Change { section, field, before, after, patch, .. }: &Change) -> String {
-    let place = section.as_ref().map_or_else(|| field.clone(), |section| format!("section {section}, {field}"));
-    let lines = patch.clone().unwrap_or_else(|| format!("-{before}\n+{after}"));
-    format!("--- live: {place}\n+++ file: {place}\n{}\n", lines.trim_end_matches('\n'))
+    let scope = if scope.is_base() { String::new() } else { format!(" at {scope}") };
+    let sides = if changes.is_empty() { "" } else { "--- live\n+++ file\n" };
+    let heading = one_line(&format!("{effect:<11} {name}{version}{scope}{file}"));
+    format!("{heading}\n{sides}{}", joined(changes.iter().map(change), ""))
 }

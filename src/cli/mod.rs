@@ -1,6 +1,7 @@
 //! The command line.
 
 mod agents;
+mod analyser;
 mod audit;
 pub mod consumers;
 mod files;

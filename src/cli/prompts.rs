@@ -9,6 +9,7 @@ mod manage;
 mod project;
 pub(super) mod read;
 mod render;
+pub(super) mod request;
 mod save;
 mod status;
 mod token;

@@ -7,16 +7,16 @@ use reqwest::Method;
 
 use super::Session;
 use super::prompts::input::{Reason, word};
-use super::prompts::labels::name_and_label;
-use super::prompts::layout::{self, joined, or};
-use super::prompts::read::{Where, change};
+use super::prompts::labels::LabelChange;
+use super::prompts::layout::{self, change, joined, or};
+use super::prompts::read::Where;
 use super::session::one_line;
 use crate::api::{
-    AsOf, Authorship, ListProposals, Move, Policies, Promote, ProposalDetails, ProposalStatus, ProposedStep, SetPolicy,
-    WithReason,
+    AsOf, Authorship, ListProposals, Move, Policies, Promote, ProposalDetails, ProposalStatus, ProposedProject,
+    ProposedStep, SetPolicy, WithReason,
 };
 use crate::model::diff::Change;
-use crate::model::{At, Error, Label, Name, Patterns, Result, Rule, Scope, Share};
+use crate::model::{At, Error, Patterns, Result, Rule, Share};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -157,23 +157,11 @@ impl Verdict {
 Example:
   promptd canary team/faq@stable 3=90 4=10")]
 pub struct Canary {
-    /// NAME@LABEL, or NAME for its default label
-    #[arg(value_name = "NAME[@LABEL]", value_parser = name_and_label)]
-    target: (Name, Option<Label>),
+    #[command(flatten)]
+    change: LabelChange,
     /// Whole percents that add up to 100
     #[arg(value_name = "VERSION=PERCENT", required = true, value_parser = share)]
     shares: Vec<Share>,
-    /// Split the label of the layer at this scope
-    #[arg(long)]
-    scope: Option<Scope>,
-    /// Fail unless the label, or its largest share, is at this version
-    #[arg(long, value_name = "VERSION")]
-    expect: Option<u32>,
-    /// Check everything and list what would change, but write nothing
-    #[arg(long)]
-    dry_run: bool,
-    #[command(flatten)]
-    why: Reason,
 }
 
 fn share(text: &str) -> Result<Share> {
@@ -186,13 +174,14 @@ fn share(text: &str) -> Result<Share> {
 
 impl Canary {
     async fn run(self, session: &Session) -> Result<()> {
-        let Self { target: (name, label), shares, scope, expect, dry_run, why: Reason { reason } } = self;
+        let LabelChange { target: (name, label), scope, expect, dry_run, why: Reason { reason } } = self.change;
         let remote = session.remote()?;
         let label = match label {
             Some(label) => label,
             None => Where { scope: scope.clone(), at: None }.prompt(&remote, &name).await?.summary.default_label,
         };
-        let moves = vec![Move { name, label, version: None, split: Some(shares), scope, expect: expect.map(Some) }];
+        let moves =
+            vec![Move { name, label, version: None, split: Some(self.shares), scope, expect: expect.map(Some) }];
         layout::written(session, &remote.post("promotions", &Promote { moves, dry_run, reason }).await?, "Done");
         Ok(())
     }
@@ -214,10 +203,17 @@ fn step(ProposedStep { kind, name, scope, label, from, to, split, new_name, .. }
     }
 }
 
+fn project(ProposedProject { id, removed, .. }: &ProposedProject) -> String {
+    format!("project.{} {id}", if *removed { "removed" } else { "set" })
+}
+
 fn row(proposal: &ProposalDetails) -> [String; 6] {
     let Authorship { time, actor, reason, .. } = &proposal.proposed;
     let more = (proposal.steps.len() > 1).then(|| format!("and {} more", proposal.steps.len() - 1));
-    let what = joined(proposal.steps.first().map(step).into_iter().chain(more), " ");
+    let what = joined(
+        proposal.steps.first().map(step).into_iter().chain(more).chain(proposal.project.iter().map(project)),
+        " ",
+    );
     [
         proposal.id.to_string(),
         status(proposal.status),
@@ -242,7 +238,11 @@ fn proposal(proposal: &ProposalDetails) -> String {
     let changing =
         proposal.affects.iter().flatten().map(|it| ("Would change", layout::scoped(&it.reference, &it.scope)));
     let steps = proposal.steps.iter().map(|it| format!("\n{}\n{}", one_line(&step(it)), diffs(&it.diffs)));
-    layout::fields(own.into_iter().chain(changing)) + &steps.collect::<String>()
+    let project = proposal
+        .project
+        .iter()
+        .map(|it| format!("\n{}\n{}", one_line(&project(it)), joined(it.changes.iter().flatten().map(change), "")));
+    layout::fields(own.into_iter().chain(changing)) + &steps.chain(project).collect::<String>()
 }
 
 /// What differs in each version that a label moves to.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ::csv::{Reader, ReaderBuilder, StringRecord, Writer};
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Parsed, Prompt};
+use super::{Parsed, Prompt, split_tags};
 use crate::model::name::quoted;
 use crate::model::{Content, Details, Error, Name, Place, Result, Syntax, Warning, json::line_at};
 
@@ -113,9 +113,7 @@ impl Table<'_> {
                 _ if index == self.name => {}
                 _ if index == self.text => content.system = cell.strip_prefix(self.padding).unwrap_or(cell).into(),
                 "description" => details.description = cell.trim().into(),
-                "tags" => {
-                    details.tags = cell.split(',').map(str::trim).filter(|t| !t.is_empty()).map(Into::into).collect()
-                }
+                "tags" => details.tags = split_tags(cell),
                 "model" => content.model = Some(cell.trim().into()),
                 // Data frames write their row numbers first, under no heading.
                 "" if index == 0 => {}

@@ -32,6 +32,14 @@ fn yaml_line(error: &serde_saphyr::Error) -> Option<usize> {
     error.location().and_then(|location| usize::try_from(location.line()).ok()).filter(|line| *line > 0)
 }
 
+/// The parser's words for the two usual slips do not name them.
+fn yaml_hint(text: &str, cause: &str) -> Option<&'static str> {
+    if text.contains(":\u{a0}") || text.lines().any(|line| line.trim_start_matches(' ').starts_with('\u{a0}')) {
+        return Some("the file has no-break spaces, as text copied from a web page does; YAML needs plain ones");
+    }
+    cause.starts_with("mapping values are not allowed").then_some("put quotes around a text that holds `: `")
+}
+
 impl<'a> Document<'a> {
     pub fn json(text: &'a str, first_line: usize) -> Result<Self> {
         let Unique(value) = json::parse(text.as_bytes()).map_err(|error| error.with_kind(ErrorKind::Refused))?;
@@ -40,9 +48,10 @@ impl<'a> Document<'a> {
 
     pub fn yaml(text: &'a str, first_line: usize) -> Result<Self> {
         let value = serde_saphyr::from_str_with_options(text, yaml_options()).map_err(|error| {
-            let text = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
+            let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+            let cause = said.rsplit_once(" at line ").map_or(said.as_str(), |(cause, _)| cause);
             let refusal = Error::refused("invalid_yaml", format!("invalid YAML: {cause}"));
+            let refusal = yaml_hint(text, cause).into_iter().fold(refusal, Error::hint);
             refusal.on_line(first_line + yaml_line(&error).unwrap_or(1) - 1)
         })?;
         Ok(Self { value, text, is_json: false, first_line })

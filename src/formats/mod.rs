@@ -15,7 +15,11 @@ pub use csv::{CSV_MARK, csv_row};
 pub use export::{Export, export};
 pub use merge::{HOW_TO_SETTLE, merge, merge_details, merge_forced};
 
-use crate::model::{Content, Details, Error, Label, Name, Packed, Place, Result, Scope, Syntax, Warning, json, limits};
+use crate::model::{
+    Content, Details, Error, Label, Name, Packed, Place, Result, Scope, Syntax, Variable, VariableType, Warning, json,
+    limits,
+};
+use crate::render::Use;
 use document::Document;
 
 /// The code of the error for a file that holds nothing, as one does halfway through a save.
@@ -30,6 +34,22 @@ impl Prompt {
         self.content.validate()?;
         self.details.validate()?;
         Packed::new(&self.content).map(drop)
+    }
+
+    /// Declares each of `uses` that the file leaves out, if its format allows that, with a warning for each.
+    pub fn declare(&mut self, file: &str, uses: &[Use]) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        for found in uses {
+            if self.declare_missing
+                && !self.content.knows(&found.name)
+                && let Some(variables) = &mut self.content.variables
+            {
+                variables.insert(found.name.clone(), Variable::default());
+                let message = format!("`{}` is not among the inputs, so it is declared for you", found.name);
+                warnings.push(Warning::new("undeclared_variable", message, self.place(file, &found.place)));
+            }
+        }
+        warnings
     }
 
     /// The place in `file` of something found in this prompt, whose line counts from the start of a template.
@@ -165,6 +185,24 @@ fn decode(bytes: &[u8]) -> Result<String> {
         return Err(not_text(offset));
     }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Tags written as one text.
+fn split_tags(text: &str) -> Vec<String> {
+    text.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(Into::into).collect()
+}
+
+/// A variable's type by any of its usual names.
+fn type_named(name: &str) -> Option<VariableType> {
+    Some(match name {
+        "string" | "str" => VariableType::Str,
+        "integer" | "int" => VariableType::Int,
+        "float" | "number" | "double" => VariableType::Float,
+        "boolean" | "bool" => VariableType::Bool,
+        "array" | "list" => VariableType::List,
+        "object" => VariableType::Object,
+        _ => return None,
+    })
 }
 
 /// The JSON Schema of each file form, by the name of its schema file.

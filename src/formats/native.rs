@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::document::{Document, object, typed};
-use super::{Parsed, Prompt};
+use super::{Parsed, Prompt, split_tags, type_named};
 use crate::model::name::quoted;
 use crate::model::{
     Content, Details, Error, Name, Object, Place, Result, Scope, Section, Syntax, Variable, Warning, suggestion,
@@ -16,6 +16,9 @@ use crate::model::{
 /// A YAML or JSON file with none of these is about something else.
 const MARKS: [&str; 9] =
     ["system", "messages", "body", "state", "questions", "extends", "syntax", "scope", "prompt_name"];
+
+/// Other products' files have these beside `model`.
+const PARAMETERS: [&str; 5] = ["temperature", "max_tokens", "top_p", "top_k", "stop_sequences"];
 
 /// What a file says beside the content.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -110,6 +113,7 @@ fn build(stem: &str, document: &Document, finish: impl FnOnce(&mut Prompt) -> Re
     fields.retain(|key, value| {
         !value.is_null() || !(HEADER_FIELDS.contains_key(key) || CONTENT_FIELDS.contains_key(key))
     });
+    loosen(&mut fields);
     let (header, fields): (Object, Object) = fields.into_iter().partition(|(key, _)| HEADER_FIELDS.contains_key(key));
     let Header { prompt_name, scope, description, tags } = typed(&header.into()).map_err(|e| document.locate(e))?;
     let name = prompt_name.map_or_else(|| stem.parse(), Ok)?;
@@ -123,10 +127,32 @@ fn build(stem: &str, document: &Document, finish: impl FnOnce(&mut Prompt) -> Re
     Ok(Parsed { prompts: vec![prompt.map_err(|error| document.locate(error))?], warnings })
 }
 
+/// Takes the short ways in which people write tags and variables.
+fn loosen(fields: &mut Object) {
+    if let Some(tags) = fields.get_mut("tags").filter(|tags| tags.is_string()) {
+        *tags = split_tags(tags.as_str().unwrap_or_default()).into();
+    }
+    items(fields.get_mut("tags")).filter(|tag| tag.is_i64()).for_each(|tag| *tag = tag.to_string().into());
+    let Some(variables) = fields.get_mut("variables") else { return };
+    let name = |name: &Value| Some((name.as_str()?.to_owned(), Value::Null));
+    if let Some(names) = variables.as_array().and_then(|names| names.iter().map(name).collect::<Option<Object>>()) {
+        *variables = names.into();
+    }
+    for variable in variables.as_object_mut().into_iter().flat_map(Object::values_mut) {
+        if let Some(kind) = variable.get("type").and_then(Value::as_str).and_then(type_named) {
+            variable["type"] = kind.to_string().into();
+        }
+    }
+}
+
 fn content_of(mut fields: Value, warnings: &mut Vec<Warning>) -> Result<Content> {
     // Other products list tools by name under this key, and a name alone defines no tool.
     let tool_names = fields["tools"].is_string() || fields["tools"][0].is_string();
     let tool_names = fields.as_object_mut().filter(|_| tool_names).and_then(|fields| fields.shift_remove("tools"));
+    for key in PARAMETERS.into_iter().filter(|key| fields.get(key).is_some()) {
+        let message = format!("the key {} is kept but has no effect; put it under `params`", quoted(key));
+        warnings.push(Warning::new("unknown_key", message, Place::default()));
+    }
     keep_unknown(&mut fields, &CONTENT_FIELDS, warnings);
     for section in items(fields.get_mut("system")) {
         keep_unknown(section, &SECTION_FIELDS, warnings);

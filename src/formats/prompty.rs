@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::document::Document;
-use super::{Format, Neighbour, Parsed, Prompt, decode, is_ignored, split};
+use super::{Format, Neighbour, Parsed, Prompt, decode, is_ignored, split, type_named};
 use crate::model::name::quoted;
 use crate::model::{
     Content, Details, Error, Object, Place, Result, Tool, Variable, VariableType, Warning, is_identifier, limits,
@@ -218,15 +218,7 @@ fn variable(mut input: Value) -> Variable {
     let thread = declared.as_deref() == Some("thread");
     let required = take(&mut input, "required") == Some(true.into());
     let default = take(&mut input, "default").or_else(|| (thread && !required).then(|| json!([])));
-    let kind = match declared.as_deref() {
-        Some("string" | "str") => VariableType::Str,
-        Some("integer" | "int") => VariableType::Int,
-        Some("float" | "number" | "double") => VariableType::Float,
-        Some("boolean" | "bool") => VariableType::Bool,
-        Some("array" | "list" | "thread") => VariableType::List,
-        Some("object") => VariableType::Object,
-        _ => VariableType::Any,
-    };
+    let kind = if thread { VariableType::List } else { declared.as_deref().and_then(type_named).unwrap_or_default() };
     // Prompty does not hold a default to its kind.
     let kind = if default.as_ref().is_none_or(|default| kind.accepts(default)) { kind } else { VariableType::Any };
     let description = take_text(&mut input, "description");

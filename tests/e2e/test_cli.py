@@ -175,7 +175,7 @@ def test_diff(api):
     api.publish("p", {"system": "one\ntwo\n", "params": {"temperature": 0}})
     ok(api.save("p", {"system": "one\n2\n", "params": {"temperature": 1}}))
     text = api.cli("diff", "p").stdout
-    for part in ("--- p@1\n+++ p@2", "    -two\n    +2\n", "params.temperature: changed\n    -0\n    +1"):
+    for part in ("--- p@1\n+++ p@2", "-two\n+2\n", "params.temperature: changed\n-0\n+1"):
         assert part in text
     assert "same content" in api.cli("diff", "p@1", "p@stable").stdout
     assert answer(api, "diff", "p@2", "p@1") == ok(api.read("diff", **{"from": "p@2", "to": "p@1"}))
@@ -207,3 +207,13 @@ def test_a_local_daemon_is_not_reached_through_a_proxy(api):
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completions(shell):
     assert "expect-latest" in run_cli("completions", shell).stdout
+
+
+def test_a_prompty_file_cannot_crash_the_command_or_publish_a_hidden_file(api, tmp_path):
+    (tmp_path / "deep.prompty").write_text("---\ninputs: {a: 1}\n---\n{{ " + "- " * 200_000 + "a }}")
+    assert api.cli("save", "p", tmp_path / "deep.prompty", check=False).returncode == 1
+    (tmp_path / ".env").write_text("hunter2")
+    (tmp_path / "notes.txt").symlink_to(".env")
+    (tmp_path / "p.prompty").write_text("---\nnotes: ${file:notes.txt}\ninputs: {a: 1}\n---\n{{ a }} {{ b }}")
+    assert "`b` is not among the inputs" in api.cli("save", "p", tmp_path / "p.prompty", "-l", "stable").stderr
+    assert ok(api.resolve("p"))["content"]["extra"] == {"notes": "${file:notes.txt}"}

@@ -228,7 +228,7 @@ def test_a_review_from_the_command_line(api):
     assert "promptd approve 1" in author.cli("promote", "p@2", "-m", "shorter").stdout
     author.cli("promote", "p@3")
     assert "p@stable 1 -> 2  shorter" in api.cli("proposals").stdout
-    assert "-v1\n    +v2" in api.cli("proposal", 1).stdout
+    assert "-v1\n+v2" in api.cli("proposal", 1).stdout
     assert "another subject" in author.cli("approve", 1, check=False).stderr
 
     api.cli("reject", 2, "-m", "not yet")
@@ -238,3 +238,22 @@ def test_a_review_from_the_command_line(api):
     assert ([it["status"] for it in listed], api.cli("proposals").stdout) == (["approved", "rejected"], "")
     api.cli("policy", "remove", "review")
     ok(api.promote("p", 3), 200)
+
+
+def set_section(api, name, text, status=202, **fields):
+    edits = [{"set": {"name": name, "content": text}}]
+    return ok(api.post("/v1/edits", json={"name": "p", "edits": edits, **fields}), status)
+
+
+@pytest.mark.parametrize("author", [editor, releaser])
+def test_proposed_edits_build_on_each_other_but_not_on_a_rejected_one(api, author):
+    api.publish("p", {"system": [{"name": name, "content": "old"} for name in "abc"]})
+    guard(api, "approval", "p")
+    author = author(api)
+    ok(reject(api, set_section(author, "a", "turned down")["proposal"]))
+    set_section(releaser(api, "other"), "a", "someone else's")
+    set_section(author, "b", "first")
+    last = set_section(author, "c", "second")
+    assert not last["live"] and "proposal" not in set_section(author, "a", "unfinished", 201, draft=True)
+    ok(approve(api, last["proposal"]))
+    assert api.text("p") == "old\n\nfirst\n\nsecond"

@@ -72,8 +72,18 @@ def test_a_bad_file_costs_no_call(stocked, mock, tmp_path):
     for cases, flags, words in [
         ([good, {"q": "?"}], [], "line 2"),
         ([good | {"expected": 3}], [], "`expected`"),
+        ([good | {"expected_output": "Yes"}], [], "expected_output"),
+        ([good | {"expected": {}}], [], "one or more"),
         ([], [], "no case"),
         ([good], ["--record"], "--record needs"),
     ]:
         assert words in stocked.cli("run", "faq", "--cases", cases_file(tmp_path, *cases), *flags, check=False).stderr
     assert not mock.seen
+
+
+def test_cases_as_other_tools_write_them(stocked, tmp_path):
+    stocked.publish("faq", chat("openai"))
+    line = json.dumps({"id": 7, "variables": {"q": "?"}, "expected": TEXT})
+    (tmp_path / "cases.jsonl").write_bytes(f"\ufeff{line}\r\n\r\n{line}\r{line}".encode())
+    done = stocked.cli("run", "faq", "--cases", tmp_path / "cases.jsonl")
+    assert "3 of 3" in done.stdout and done.stderr.count('the key "id" is ignored') == 1

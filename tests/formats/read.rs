@@ -35,6 +35,20 @@ fn unknown_keys_survive_and_slips_are_pointed_out() {
 }
 
 #[test]
+fn front_matter_as_people_type_it() {
+    let short = only("a.md", "---\ntags: faq, support\nvariables: [user]\n---\n{{user}}");
+    assert_eq!(short.details.tags, ["faq", "support"]);
+    assert_eq!(json!(short.content.variables), json!({"user": {"type": "any"}}));
+    let long = only("a.md", "---\ntags: [2026]\nvariables: {user: {type: string}}\n---\n{{user}}");
+    assert_eq!(long.details.tags, ["2026"]);
+    assert_eq!(json!(long.content.variables), json!({"user": {"type": "str"}}));
+
+    assert_mentions(&read("a.md", "---\ntemperature: 0.2\n---\nHi").unwrap().warnings[0], &["temperature", "`params`"]);
+    assert_mentions(read("a.md", "---\ndescription: Use when: asked\n---\nHi").unwrap_err(), &["line 2", "quotes"]);
+    assert_mentions(read("a.yaml", "model:\u{a0}m\nsystem: Hi").unwrap_err(), &["no-break spaces"]);
+}
+
+#[test]
 fn other_files_are_skipped_with_a_warning() {
     for (path, text) in [("a.prompt", "Hi"), ("sample.json", r#"{"question": "?"}"#), ("list.yaml", "- 1")] {
         let parsed = read(path, text).unwrap();

@@ -1,12 +1,13 @@
 //! `promptd section`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::api::edits::{EditPrompt, Edited};
 use crate::api::{Resolve, Resolved};
 use crate::cli::Session;
+use crate::cli::prompts::input::{read_json, read_text};
 use crate::model::edit::{Edit, Inherited, no_section};
-use crate::model::{Content, Error, Reference, Result, Scope, Section, Selector, json};
+use crate::model::{Content, Error, Reference, Result, Scope, Section, Selector};
 use crate::render::tokens;
 
 #[derive(clap::Subcommand)]
@@ -191,13 +192,4 @@ fn line(section: &Section) -> String {
     ];
     let flags: String = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| *flag).collect();
     format!("{}\torder {}, about {} tokens{flags}\n", section.name, section.rank(), tokens::estimate(section.text()))
-}
-
-fn read_text(file: &Path) -> Result<String> {
-    let text = if file == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(file) };
-    text.map_err(|error| Error::malformed("cannot_read", format!("cannot read it: {error}")).in_file(file.display()))
-}
-
-fn read_json<T: serde::de::DeserializeOwned>(file: &Path) -> Result<T> {
-    json::parse(read_text(file)?.as_bytes()).map_err(|error| error.in_file(file.display()))
 }

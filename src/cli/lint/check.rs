@@ -6,17 +6,17 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Estimate, Report, SectionEstimate, finding};
-use crate::api::sources::Pushed;
+use crate::api::sources::{Prompt, Pushed};
+use crate::cli::analyser::Analyser;
 use crate::decide::{self, Checked, Command, Decision, Save, Situation};
 use crate::log::random;
 use crate::model::{
-    AGENT_TEXT, Blobs, Caller, Content, Error, Label, Level, Name, Place, Reference, Result, Scope, Selector, Variable,
-    Warning, suggestion,
+    AGENT_TEXT, Blobs, Caller, Content, Error, Label, Level, Name, Place, Reference, Result, Scope, Selector, Warning,
+    suggestion,
 };
 use crate::registry::now;
 use crate::render::lint::{STATIC_CACHE_BREAK, UNUSED_VARIABLE};
-use crate::render::{self, Composed, Findings, View, plain, tokens};
-use crate::sandbox::{Sandbox, Settings};
+use crate::render::{Composed, Findings, View, plain, tokens};
 use crate::state::{NOW, State};
 
 struct Item {
@@ -30,15 +30,14 @@ struct Linter<'a> {
     caller: Caller,
     state: State,
     blobs: Blobs,
-    /// Started by the first template that needs it.
-    sandbox: Option<Sandbox>,
+    analyser: Analyser,
     /// For each line that the files give, how many of them are still to be checked.
     pending: HashMap<(Name, Scope), usize>,
 }
 
 pub async fn run(prompts: Vec<Pushed>, report: &mut Report) {
-    let (state, blobs, pending) = Default::default();
-    let mut linter = Linter { report, caller: Caller::system(), state, blobs, sandbox: None, pending };
+    let (state, blobs, analyser, pending) = Default::default();
+    let mut linter = Linter { report, caller: Caller::system(), state, blobs, analyser, pending };
     let line_of = |source: &Pushed| (source.prompt.name.clone(), source.prompt.scope.clone());
     prompts.iter().for_each(|source| *linter.pending.entry(line_of(source)).or_default() += 1);
     let mut items: Vec<Item> = prompts.into_iter().map(|source| Item { source, checked: None }).collect();
@@ -142,28 +141,10 @@ impl Linter<'_> {
         let (name, mut content) = (&source.prompt.name, source.prompt.content.clone());
         content.extends = content.extends.and_then(|parent| in_files(&parent, name));
         decide::inherit_syntax(&self.state, &self.blobs, name, &source.prompt.scope, &mut content)?;
-        let findings = self.analyse(&content).await?;
-        for found in findings.uses.iter().filter(|_| source.prompt.declare_missing) {
-            if !content.knows(&found.name)
-                && let Some(variables) = &mut content.variables
-            {
-                variables.insert(found.name.clone(), Variable::default());
-                let message = format!("`{}` is not among the inputs, so it is declared for you", found.name);
-                self.warn(source, Warning::new("undeclared_variable", message, found.place.clone()));
-            }
-        }
-        Ok(Checked { packed: Checked::pack(&content)?, content: Arc::new(content), findings })
-    }
-
-    async fn analyse(&mut self, content: &Content) -> Result<Findings> {
-        if !render::needs_worker(content) {
-            return render::analyse(content);
-        }
-        let sandbox = match self.sandbox.take() {
-            Some(sandbox) => sandbox,
-            None => Sandbox::start(&Settings { workers: 1, ..Settings::default() }, &mut Default::default())?,
-        };
-        self.sandbox.insert(sandbox).analyse(&self.caller.actor, content).await
+        let findings = self.analyser.analyse(&content).await?;
+        let mut prompt = Prompt { content, ..source.prompt.clone() };
+        self.report.warnings.extend(prompt.declare(&source.file, &findings.uses));
+        Ok(Checked { packed: Checked::pack(&prompt.content)?, content: Arc::new(prompt.content), findings })
     }
 
     /// Drops the includes that lead elsewhere. True if there were none.

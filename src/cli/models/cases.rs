@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::{Answer, Ran};
-use crate::model::{Error, Object, Result, json};
+use crate::cli::Session;
+use crate::cli::prompts::input::read_text;
+use crate::model::name::quoted;
+use crate::model::{Error, Object, Place, Result, Warning, json, suggestion};
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Case {
     #[serde(skip)]
     pub line: usize,
@@ -19,33 +22,31 @@ pub struct Case {
     pub expected: Option<Value>,
     /// A text that the output must hold.
     pub contains: Option<String>,
-}
-
-/// A file, or standard input for `-`.
-pub fn read_text(path: &Path) -> Result<String> {
-    let text = if path == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
-    text.map_err(|error| Error::not_found("unreadable_file", format!("cannot read {}: {error}", path.display())))
+    /// Such as an id or a note.
+    #[serde(flatten)]
+    pub others: Object,
 }
 
 /// All are read before any is run, so that a bad line costs no credit.
-pub fn read(path: &Path) -> Result<Vec<Case>> {
+pub fn read(session: &Session, path: &Path) -> Result<Vec<Case>> {
     let text = read_text(path)?;
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, text)| !text.trim().is_empty());
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let lines = (1..).zip(text.split(['\n', '\r'])).filter(|(_, text)| !text.trim().is_empty());
     let cases = lines.map(|(line, text)| {
-        let invalid = |message: &str| {
+        Case::read(line, text).map_err(|message| {
             let error = Error::refused("invalid_case", message).in_file(path.display()).on_line(line);
-            error.hint(r#"a line is like {"variables": {"ticket": "..."}, "expected": {"urgent": true}}"#)
-        };
-        let case: Case = json::parse(text.as_bytes()).map_err(|error| invalid(&error.message))?;
-        match &case.expected {
-            None | Some(Value::String(_) | Value::Object(_)) => Ok(Case { line, ..case }),
-            Some(_) => Err(invalid("`expected` is an object of answers, or the text of the output")),
-        }
+            error.hint(r#"each line is like {"variables": {"ticket": "..."}, "expected": {"urgent": true}}"#)
+        })
     });
     let cases: Vec<Case> = cases.collect::<Result<_>>()?;
     if cases.is_empty() {
         return Err(Error::refused("invalid_case", "the file holds no case").in_file(path.display()));
     }
+    let ignored: IndexSet<&String> = cases.iter().flat_map(|case| case.others.keys()).collect();
+    let place = Place { file: Some(path.display().to_string()), ..Place::default() };
+    let warning =
+        |key: &String| Warning::new("unknown_key", format!("the key {} is ignored", quoted(key)), place.clone());
+    session.warn(&ignored.into_iter().map(warning).collect::<Vec<_>>());
     Ok(cases)
 }
 
@@ -59,6 +60,22 @@ pub fn decided(answer: &Answer) -> Value {
 }
 
 impl Case {
+    fn read(line: usize, text: &str) -> Result<Self, String> {
+        let case: Self = json::parse(text.as_bytes()).map_err(|error| error.message.clone())?;
+        // A case that lost its variables or what it expects would still run, and could pass.
+        let is_slip = |key: &&String| {
+            case.variables.is_empty()
+                || key.starts_with("expect")
+                || suggestion(key, ["expected", "contains"]).is_some()
+        };
+        match (&case.expected, case.others.keys().find(is_slip)) {
+            (_, Some(key)) => Err(format!("unknown key {}", quoted(key))),
+            (None | Some(Value::String(_)), _) => Ok(Self { line, ..case }),
+            (Some(Value::Object(answers)), _) if !answers.is_empty() => Ok(Self { line, ..case }),
+            _ => Err("`expected` is an object of one or more answers, or the text of the output".into()),
+        }
+    }
+
     pub fn expects(&self) -> bool {
         self.expected.is_some() || self.contains.is_some()
     }

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use reqwest::Method;
 use serde::Serialize;
 
-use super::cases::read_text;
 use crate::api::{ApiKey, AsOf, KeyStatus, Models, Providers, SetModel, SetProvider, SetSetting, Settings, WithReason};
 use crate::cli::Session;
-use crate::cli::prompts::input::{Reason, word};
+use crate::cli::prompts::input::{Reason, read_text, word};
 use crate::cli::prompts::layout;
 use crate::cli::releases::When;
 use crate::model::{CONDENSING_MODEL, Driver, Kind, Result};

@@ -12,54 +12,31 @@ use super::cases::{self, Case};
 use super::compare::Comparison;
 use crate::api::{self, Answer, Delta, Nothing, Odds, Ran, Render, Status};
 use crate::cli::Session;
-use crate::cli::prompts::input::{self, Reason, json_argument, word};
+use crate::cli::prompts::input::Reason;
 use crate::cli::prompts::layout::{columns, joined, or};
+use crate::cli::prompts::request::{Audience, Draft, Values, request};
 use crate::cli::session::one_line;
 use crate::client::{Remote, causes};
-use crate::model::{At, Context, Error, Label, Name, Object, Problem, Reference, Result, Scopes, Verdict, json};
+use crate::model::{At, Error, Problem, Reference, Result, Verdict, json};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = r#"With --cases or two versions, it fails if the last one meets an error or misses what a case expects.
+#[command(after_help = r#"After a reference, --draft is the second version. A case's own values win over the options'.
+With --cases or two versions, it fails if the last one meets an error or misses what a case expects.
 
 Examples:
   promptd run team/faq --var question='Is it dimmable?' --stream
   promptd run --draft triage.json --variables @ticket.json
-  promptd run support/triage@stable support/triage@4 --cases tickets.jsonl --record"#
-)]
+  promptd run support/triage@stable support/triage@4 --cases tickets.jsonl --record"#)]
 pub struct Run {
     /// One or two of NAME, NAME@LABEL or NAME@VERSION
     #[arg(required_unless_present = "draft", value_name = "REFERENCE")]
     references: Vec<Reference>,
-    /// Run this file, or - for standard input, without saving it. After a reference, it is the second version
-    #[arg(long, value_name = "FILE")]
-    draft: Option<PathBuf>,
-    /// Read the draft as if it had this extension [default for -: json]
-    #[arg(long = "as", value_name = "EXTENSION", requires = "draft")]
-    extension: Option<String>,
-    /// The prompt that the draft is of, whose layers then apply [default: that of the reference]
-    #[arg(long, requires = "draft")]
-    name: Option<Name>,
-    /// Values, as a JSON object or @FILE. A case's own win over them
-    #[arg(long, value_name = "JSON")]
-    variables: Option<String>,
-    /// One value, always text; may be repeated, and wins over --variables
-    #[arg(long = "var", value_name = "NAME=TEXT", value_parser = |text: &str| {
-        text.split_once('=').map(|(name, text)| (name.to_owned(), text.to_owned())).ok_or("write it as NAME=TEXT")
-    })]
-    texts: Vec<(String, String)>,
-    /// chat or workflow
-    #[arg(long, value_parser = word::<Context>, default_value = "chat")]
-    context: Context,
-    /// Apply the layers of this project
-    #[arg(long, value_name = "ID")]
-    project: Option<String>,
-    /// Apply the layers of this agent of the project
-    #[arg(long, value_name = "ID", requires = "project")]
-    agent: Option<String>,
-    /// Apply the layers of this user
-    #[arg(long, value_name = "ID")]
-    user: Option<String>,
+    #[command(flatten)]
+    draft: Draft,
+    #[command(flatten)]
+    values: Values,
+    #[command(flatten)]
+    audience: Audience,
     /// Print the text as the model writes it
     #[arg(long, conflicts_with = "cases")]
     stream: bool,
@@ -78,46 +55,34 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, session: &Session) -> Result<ExitCode> {
-        let (remote, mut sides) = (session.remote()?, self.sides(session)?);
+        let (remote, common) = (session.remote()?, request(self.values, self.audience)?);
+        let saved = |it: &Reference| (it.to_string(), Render { reference: Some(it.clone()), ..common.clone() });
+        let mut sides: Vec<(String, Render)> = self.references.iter().map(saved).collect();
+        let (of, mut drafted) = (self.references.first().map(|reference| &reference.name), common);
+        sides.extend(self.draft.load(session, of, &mut drafted).await?.map(|loaded| (loaded.file, drafted)));
         if let ([(_, request)], None) = (&sides[..], &self.cases) {
             return run_one(session, &remote, request.clone(), self.stream).await.map(|()| ExitCode::SUCCESS);
         }
         if sides.len() > 2 || self.stream {
             return Err(Error::malformed("invalid_argument", "a comparison is of two versions, without --stream"));
         }
-        let cases = self.cases.as_deref().map_or_else(|| Ok(vec![Case { line: 1, ..Case::default() }]), cases::read)?;
+        let cases = self.cases.map(|path| cases::read(session, &path)).transpose()?;
+        let cases = cases.unwrap_or_else(|| vec![Case { line: 1, ..Case::default() }]);
         if self.record && !cases.iter().any(Case::expects) {
             return Err(Error::refused("invalid_case", "--record needs a case with `expected` or `contains`"));
         }
         // A label that moves meanwhile must not mix two versions in one column.
         let at = At::Revision(remote.get::<Status>("status", &Nothing {}).await?.revision);
-        sides.iter_mut().filter(|(_, it)| it.draft.is_none()).for_each(|(_, request)| request.at = Some(at));
+        sides
+            .iter_mut()
+            .filter(|(_, it)| it.draft.is_none())
+            .for_each(|(_, request)| request.at = request.at.or(Some(at)));
 
         let mut comparison = Comparison::run(&remote, &sides, &cases, self.parallel.get()).await?;
         let recorded = if self.record { comparison.record(&remote, self.why.reason).await } else { Ok(()) };
         session.print(&comparison, Comparison::describe);
         let has_passed = comparison.versions.last().is_some_and(|last| last.verdict() == Verdict::Pass);
         recorded.map(|()| if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-    }
-
-    /// A request for each version, with its title.
-    fn sides(&self, session: &Session) -> Result<Vec<(String, Render)>> {
-        let given = self.variables.as_ref().map(|it| json_argument::<Object>("--variables", it));
-        let mut variables = given.transpose()?.unwrap_or_default();
-        variables.extend(self.texts.iter().map(|(name, text)| (name.clone(), text.as_str().into())));
-        let scopes = Scopes { project: self.project.clone(), agent: self.agent.clone(), user: self.user.clone() };
-        let common = Render { variables, scopes, context: self.context, ..Render::default() };
-        let saved = |it: &Reference| (it.to_string(), Render { reference: Some(it.clone()), ..common.clone() });
-        let mut sides: Vec<_> = self.references.iter().map(saved).collect();
-        if let Some(path) = &self.draft {
-            let name = self.name.as_ref().or(self.references.first().map(|reference| &reference.name));
-            let input::Loaded { prompt, file, .. } =
-                input::load(session, path, self.extension.as_deref(), name, None, &Label::default())?;
-            let name = (name.is_some() || !prompt.scope.is_base()).then_some(prompt.name);
-            sides
-                .push((file, Render { draft: Some(prompt.content.into()), name, scope: Some(prompt.scope), ..common }));
-        }
-        Ok(sides)
     }
 }
 

@@ -10,9 +10,10 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::layout::joined;
 use crate::cli::Session;
+use crate::cli::analyser::Analyser;
 use crate::formats::{self, Prompt};
-use crate::model::{Content, Details, Error, Label, Name, Result, Scope, Variable, json, limits};
-use crate::render;
+use crate::model::{Content, Details, Error, Label, Name, Result, Scope, json, limits};
+use crate::watch::folder;
 
 /// How many of a file's prompts an error lists.
 const NAMED: usize = 10;
@@ -44,6 +45,16 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// As `read`, byte for byte, if it is UTF-8.
+pub fn read_text(path: &Path) -> Result<String> {
+    let not_text = |_| Error::refused("invalid_encoding", "the file is not UTF-8 text").in_file(path.display());
+    String::from_utf8(read(path)?).map_err(not_text)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    json::parse(without_mark(&read(path)?)).map_err(|error| error.in_file(path.display()))
+}
+
 fn without_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
@@ -51,7 +62,7 @@ fn without_mark(bytes: &[u8]) -> &[u8] {
 /// The value of `flag`: JSON, `@FILE`, or `@-` for standard input.
 pub fn json_argument<T: DeserializeOwned>(flag: &str, argument: &str) -> Result<T> {
     match argument.strip_prefix('@') {
-        Some(path) => json::parse(without_mark(&read(path.as_ref())?)).map_err(|error| error.in_file(path)),
+        Some(path) => read_json(path.as_ref()),
         None => json::parse(argument.as_bytes()).map_err(|error| error.in_file(flag)),
     }
 }
@@ -76,7 +87,7 @@ struct Shown<C> {
 
 /// Reads the prompt in a file, in the format that `extension` or else its own names. Of a file with several,
 /// it takes the one called `name`. `scope` overrides the file's own.
-pub fn load(
+pub async fn load(
     session: &Session,
     path: &Path,
     extension: Option<&str>,
@@ -104,7 +115,9 @@ pub fn load(
         let Shown { name, scope, version, content } = json::parse(text).map_err(|error| error.in_file(&file))?;
         (Prompt { scope, ..Prompt::new(name, content, Details::default()) }, Some(version))
     } else {
-        let parsed = formats::read(&named, &bytes, label, &|below| neighbour(path, below));
+        let parsed = formats::read(&named, &bytes, label, &|below| {
+            folder::neighbour(Some(path).filter(|it| *it != "-")?, below)
+        });
         let mut parsed = parsed.map_err(|error| match &*error.code {
             "invalid_json" if path == "-" => in_file(&error, &file).hint("for another format, add --as md or the like"),
             _ => in_file(&error, &file),
@@ -123,11 +136,9 @@ pub fn load(
     prompt.name = name.unwrap_or(&prompt.name).clone();
     prompt.scope = scope.unwrap_or(&prompt.scope).clone();
     if prompt.declare_missing {
-        let findings = render::analyse(&prompt.content).map_err(|error| prompt.locate(&file, &error))?;
-        let missing: Vec<_> = findings.uses.into_iter().filter(|found| !prompt.content.knows(&found.name)).collect();
-        if let Some(variables) = &mut prompt.content.variables {
-            variables.extend(missing.into_iter().map(|found| (found.name, Variable::default())));
-        }
+        let findings = Analyser::default().analyse(&prompt.content).await;
+        let uses = findings.map_err(|error| prompt.locate(&file, &error))?.uses;
+        session.warn(&prompt.declare(&file, &uses));
     }
     Ok(Loaded { prompt, file, shown: shown.filter(|_| is_same) })
 }
@@ -148,12 +159,6 @@ impl Loaded {
 fn in_file(error: &Error, file: &str) -> Error {
     let renamed = Error::new(error.kind, error.code.clone(), &error.message).at(&error.place).in_file(file);
     error.hint.iter().fold(renamed, Error::hint)
-}
-
-/// A file that the one at `path` refers to. A link that leads out of their folder is not followed.
-fn neighbour(path: &Path, below: &str) -> Option<Vec<u8>> {
-    let folder = std::path::absolute(path).ok().filter(|_| path != "-")?.parent()?.canonicalize().ok()?;
-    read(&folder.join(below).canonicalize().ok().filter(|file| file.starts_with(&folder) && file.is_file())?).ok()
 }
 
 fn choose(mut prompts: Vec<Prompt>, name: Option<&Name>) -> Result<Prompt> {

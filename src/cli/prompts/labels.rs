@@ -121,23 +121,30 @@ async fn wait(remote: &Remote, moves: &[Move], written: &Written, timeout: Durat
   promptd rollback team/faq -m 'Answers got too long'
   promptd rollback team/faq@canary --expect 5")]
 pub struct Rollback {
-    /// NAME@LABEL, or NAME for its default label
-    #[arg(value_name = "NAME[@LABEL]", value_parser = name_and_label)]
-    target: (Name, Option<Label>),
-    /// Roll back the label of the layer at this scope
-    #[arg(long)]
-    scope: Option<Scope>,
-    /// Fail unless the label is at this version
-    #[arg(long, value_name = "VERSION")]
-    expect: Option<u32>,
-    /// Check everything and list what would change, but write nothing
-    #[arg(long)]
-    dry_run: bool,
     #[command(flatten)]
-    why: Reason,
+    change: LabelChange,
 }
 
-pub fn name_and_label(text: &str) -> Result<(Name, Option<Label>)> {
+/// A change of one label that names no version to go to.
+#[derive(clap::Args)]
+pub struct LabelChange {
+    /// NAME@LABEL, or NAME for its default label
+    #[arg(value_name = "NAME[@LABEL]", value_parser = name_and_label)]
+    pub target: (Name, Option<Label>),
+    /// Change the label of the layer at this scope
+    #[arg(long)]
+    pub scope: Option<Scope>,
+    /// Fail unless the label, or its largest share, is at this version
+    #[arg(long, value_name = "VERSION")]
+    pub expect: Option<u32>,
+    /// Check everything and list what would change, but write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub why: Reason,
+}
+
+fn name_and_label(text: &str) -> Result<(Name, Option<Label>)> {
     match text.parse()? {
         Reference { name, selector: Selector::Default } => Ok((name, None)),
         Reference { name, selector: Selector::Label(label) } => Ok((name, Some(label))),
@@ -147,7 +154,7 @@ pub fn name_and_label(text: &str) -> Result<(Name, Option<Label>)> {
 
 impl Rollback {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let Self { target: (name, label), scope, expect, dry_run, why: Reason { reason } } = self;
+        let LabelChange { target: (name, label), scope, expect, dry_run, why: Reason { reason } } = self.change;
         let request = api::Rollback { name, label, scope, expect, dry_run, reason };
         layout::written(session, &session.remote()?.post("rollbacks", &request).await?, "Rolled back");
         Ok(())

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use crate::api::{MovedLabel, Written};
 use crate::cli::session::one_line;
 use crate::cli::{Session, printable};
+use crate::model::diff::{Change, ChangeKind};
 use crate::model::{Label, Scope, Share, Time};
 
 /// A longer cell pushes the rest of its own row along, instead of widening every row.
@@ -100,4 +101,16 @@ pub fn written(session: &Session, answer: &Written, done: &str) {
         };
         moves(&answer.moved) + &outcome
     });
+}
+
+/// Each line of users' text starts with a diff's sign.
+pub fn change(Change { change, section, field, before, after, patch }: &Change) -> String {
+    let (verb, values) = match change {
+        ChangeKind::Added => ("added", format!("+{after}")),
+        ChangeKind::Removed => ("removed", format!("-{before}")),
+        ChangeKind::Changed => ("changed", format!("-{before}\n+{after}")),
+    };
+    let place = section.as_ref().map_or(field.clone(), |section| format!("section {section}, {field}"));
+    let lines = printable(patch.as_ref().unwrap_or(&values));
+    format!("{}: {verb}\n{}\n", one_line(&place), lines.trim_end_matches('\n'))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::layout::{self, block, fields, joined, or, scoped, table};
+use super::layout::{self, block, change, fields, joined, or, scoped, table};
 use crate::api::{
     DiffVersions, Difference, ListPrompts, ListVersions, PromptDetails, PromptSummary, Resolve, Resolved, ShowPrompt,
     VersionDetails,
@@ -11,7 +11,6 @@ use crate::api::{
 use crate::cli::Session;
 use crate::cli::session::one_line;
 use crate::client::Remote;
-use crate::model::diff::{Change, ChangeKind};
 use crate::model::{At, Content, Error, Name, Reference, Result, Scope, Selector};
 
 #[derive(clap::Args, Clone)]
@@ -245,14 +244,4 @@ impl Diff {
         });
         Ok(())
     }
-}
-
-pub fn change(Change { change, section, field, before, after, patch }: &Change) -> String {
-    let (verb, values) = match change {
-        ChangeKind::Added => ("added", format!("+{after}")),
-        ChangeKind::Removed => ("removed", format!("-{before}")),
-        ChangeKind::Changed => ("changed", format!("-{before}\n+{after}")),
-    };
-    let place = section.as_ref().map_or(field.clone(), |section| format!("section {section}, {field}"));
-    block(&format!("{place}: {verb}"), patch.as_ref().unwrap_or(&values))
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::input::{self, json_argument, word};
+use super::input::{json_argument, read_json, word};
 use super::layout::{block, joined};
+use super::request::{Audience, Draft, Values, request};
 use crate::api::{self, Budget, Format, Rendered};
 use crate::cli::Session;
 use crate::cli::session::one_line;
-use crate::model::{At, Context, Error, Label, Name, Object, Receipt, Reference, Result, Scope, Scopes};
+use crate::model::{Error, Receipt, Reference, Result};
 use crate::render::{Planned, Program, turn};
 
 #[derive(clap::Args)]
@@ -34,28 +35,10 @@ pub struct Render {
     /// Fill a file that `promptd plan` wrote, with no daemon
     #[arg(long, value_name = "FILE", conflicts_with_all = ["draft", "context", "project", "user", "key", "at", "explain", "budget"])]
     plan: Option<PathBuf>,
-    /// Render this file, or - for standard input, without saving it
-    #[arg(long, value_name = "FILE")]
-    draft: Option<PathBuf>,
-    /// Read the draft as if it had this extension [default for -: json]
-    #[arg(long = "as", value_name = "EXTENSION")]
-    extension: Option<String>,
-    /// The prompt that the draft is of, whose layers then apply
-    #[arg(long)]
-    name: Option<Name>,
-    /// The scope that the draft is a layer at
-    #[arg(long, requires = "name")]
-    scope: Option<Scope>,
-    /// Values, as a JSON object or @FILE
-    #[arg(long, value_name = "JSON")]
-    variables: Option<String>,
-    /// One value, always text; may be repeated, and wins over --variables
-    #[arg(long = "var", value_name = "NAME=TEXT", value_parser = assignment)]
-    texts: Vec<(String, String)>,
-
-    /// Expand references to these in the values first: a JSON object or @FILE
-    #[arg(long, value_name = "JSON")]
-    workflow_variables: Option<String>,
+    #[command(flatten)]
+    draft: Draft,
+    #[command(flatten)]
+    values: Values,
     #[command(flatten)]
     audience: Audience,
     /// Fail instead of leaving a placeholder unresolved
@@ -76,29 +59,6 @@ pub struct Render {
     /// Takes the place of the oldest turns: {"text": ..., "replaces": N}, or @FILE
     #[arg(long, value_name = "JSON")]
     summary: Option<String>,
-}
-
-/// Whom and when a prompt is read for.
-#[derive(clap::Args)]
-pub struct Audience {
-    /// chat or workflow [default: chat]
-    #[arg(long, value_parser = word::<Context>)]
-    context: Option<Context>,
-    /// Apply this project's layers
-    #[arg(long, value_name = "ID")]
-    project: Option<String>,
-    /// Apply the layers of this agent of the project
-    #[arg(long, value_name = "ID", requires = "project")]
-    agent: Option<String>,
-    /// Apply this user's layers
-    #[arg(long, value_name = "ID")]
-    user: Option<String>,
-    /// Chooses among the versions of a split label
-    #[arg(long)]
-    key: Option<String>,
-    /// Read as at a past revision or time
-    #[arg(long, value_name = "WHEN")]
-    at: Option<At>,
 }
 
 #[derive(clap::Args)]
@@ -122,8 +82,7 @@ impl FetchPlan {
 }
 
 fn fill(file: &Path, mut request: api::Render) -> Result<Rendered> {
-    let Planned { name, version, label, plan, model_status, receipt, .. } =
-        json_argument("--plan", &format!("@{}", file.display()))?;
+    let Planned { name, version, label, plan, model_status, receipt, .. } = read_json(file)?;
     if plan.needs_worker() {
         let error =
             Error::refused("needs_worker", "this plan has a template that only the daemon's workers may render");
@@ -136,24 +95,10 @@ fn fill(file: &Path, mut request: api::Render) -> Result<Rendered> {
     Ok(Rendered { name: Some(name), version: Some(version), label, receipt: Some(receipt), model_status, ..answer })
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=TEXT")
-}
-
 impl Render {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let object = |flag, given: Option<String>| given.map(|it| json_argument::<Object>(flag, &it)).transpose();
-        let mut variables = object("--variables", self.variables)?.unwrap_or_default();
-        variables.extend(self.texts.into_iter().map(|(name, text)| (name, text.into())));
-        let Audience { context, project, agent, user, key, at } = self.audience;
         let mut request = api::Render {
             reference: self.reference,
-            variables,
-            context: context.unwrap_or_default(),
-            workflow_variables: object("--workflow-variables", self.workflow_variables)?,
-            scopes: Scopes { project, agent, user },
-            at,
-            key,
             receipt: self.receipt,
             explain: self.explain,
             budget: self.budget,
@@ -161,19 +106,12 @@ impl Render {
             strict: self.strict,
             blocks: self.blocks,
             format: self.format,
-            ..api::Render::default()
+            ..request(self.values, self.audience)?
         };
         if let Some(file) = &self.plan {
             return fill(file, request).map(|rendered| print(session, &rendered));
         }
-        let (extension, name, scope) = (self.extension.as_deref(), self.name.as_ref(), self.scope.as_ref());
-        let draft = self.draft.map(|it| input::load(session, &it, extension, name, scope, &Label::default()));
-        let draft = draft.transpose()?;
-        if let Some(input::Loaded { prompt, .. }) = &draft {
-            request.draft = Some(Box::new(prompt.content.clone()));
-            request.name = (name.is_some() || !prompt.scope.is_base()).then(|| prompt.name.clone());
-            request.scope = Some(prompt.scope.clone());
-        }
+        let draft = self.draft.load(session, None, &mut request).await?;
         let rendered = session.remote()?.post("render", &request).await;
         print(session, &rendered.map_err(|error| draft.iter().fold(error, |error, it| it.locate(error)))?);
         Ok(())

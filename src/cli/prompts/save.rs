@@ -45,7 +45,8 @@ impl Save {
     pub async fn run(self, session: &Session) -> Result<()> {
         let label = self.labels.first().cloned().unwrap_or_default();
         let loaded =
-            input::load(session, &self.file, self.extension.as_deref(), Some(&self.name), self.scope.as_ref(), &label)?;
+            input::load(session, &self.file, self.extension.as_deref(), Some(&self.name), self.scope.as_ref(), &label)
+                .await?;
         let (scope, details) = (&loaded.prompt.scope, loaded.prompt.details.clone());
         let request = SaveVersion {
             scope: Some(scope.clone()),

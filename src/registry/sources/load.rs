@@ -8,9 +8,7 @@ use crate::api::sources::{Affected, Effect, Loaded, Pushed, Strategy};
 use crate::decide::{self, Command, Outcome, Save};
 use crate::formats::Prompt;
 use crate::model::diff::diff;
-use crate::model::{
-    Content, Error, ErrorKind, Label, Name, Permission, Place, Result, Scope, SourceFile, Variable, Warning,
-};
+use crate::model::{Content, Error, ErrorKind, Label, Name, Permission, Place, Result, Scope, SourceFile, Warning};
 use crate::registry::{Call, Registry, Write};
 
 /// Merges that are made again because a label moved meanwhile.
@@ -119,17 +117,7 @@ impl Registry {
 
     async fn declare_missing(&self, call: &Call, file: &str, prompt: &mut Prompt) -> Result<Vec<Warning>> {
         let checked = self.check(call, &prompt.name, &prompt.scope, prompt.content.clone()).await?;
-        let mut warnings = Vec::new();
-        for found in &checked.findings.uses {
-            if !prompt.content.knows(&found.name)
-                && let Some(variables) = &mut prompt.content.variables
-            {
-                variables.insert(found.name.clone(), Variable::default());
-                let message = format!("`{}` is not among the inputs, so it is declared for you", found.name);
-                warnings.push(Warning::new("undeclared_variable", message, prompt.place(file, &found.place)));
-            }
-        }
-        Ok(warnings)
+        Ok(prompt.declare(file, &checked.findings.uses))
     }
 
     async fn draft(&self, call: &Call, load: &Load, prompts: &[Pushed]) -> Result<Draft> {
