@@ -23,7 +23,7 @@ impl Open {
     pub async fn run(self, session: &Session) -> Result<ExitCode> {
         let remote = session.remote()?;
         let SignInCode { code, expires } = remote.fetch(remote.request(Method::POST, &["v1", "sign-in-codes"])).await?;
-        let mut url = remote.request(Method::GET, &[""]).build().expect("the address was checked").url().clone();
+        let mut url = remote.address();
         let view = self
             .name
             .map_or("?".into(), |name| format!("prompt?name={}&", utf8_percent_encode(&name, NON_ALPHANUMERIC)));

@@ -122,6 +122,13 @@ impl Remote {
         result
     }
 
+    /// The root of the node that answered last.
+    pub fn address(&self) -> Url {
+        let mut url = self.nodes[self.memory().node].url.clone();
+        url.path_segments_mut().expect("an HTTP address has a path").pop_if_empty().push("");
+        url
+    }
+
     /// `segments` are escaped, so an id cannot change the route.
     pub fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
         let mut url = self.nodes[0].url.clone();
