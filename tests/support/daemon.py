@@ -15,6 +15,8 @@ import httpx
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("PROMPTD_TEST_BINARY", ROOT / "target/debug/promptd"))
 CLEAN_ENV = {key: value for key, value in os.environ.items() if not key.startswith("PROMPTD_")}
+# Or commands on a cluster would write to the user's own cache.
+CLEAN_ENV["PROMPTD_CACHE"] = str(ROOT / "target/test-cache")
 
 
 def free_port():
