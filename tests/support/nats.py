@@ -98,13 +98,14 @@ class Server:
 
     def start(self):
         log = self.folder / "nats.log"
-        with log.open("w") as out:
+        earlier = log.stat().st_size if log.exists() else 0
+        with log.open("a") as out:
             command = [self.program, "-a", "127.0.0.1", "-p", str(self.port), *self.args]
             self.process = subprocess.Popen(command, stderr=out, cwd=self.folder, env=os.environ | self.env)
 
         def is_ready():
             assert self.process.poll() is None, log.read_text()
-            return "Server is ready" in log.read_text()
+            return b"Server is ready" in log.read_bytes()[earlier:]
 
         eventually(is_ready)
         return self

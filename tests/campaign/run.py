@@ -1,0 +1,113 @@
+"""One campaign, from the first start to the verdict."""
+
+import contextlib
+import json
+import time
+from dataclasses import dataclass, field
+
+from support.daemon import eventually, run_cli
+from support.nats import bodies, public_events
+
+from campaign import checks
+from campaign.faults import SIZE, LinkedCluster
+from campaign.load import FIXED, Load
+
+# A fault that stops writes for this long is mended, so that the campaign can go on.
+PATIENCE = 25
+
+
+@dataclass
+class Result:
+    violations: list = field(default_factory=list)
+    # Each fault that lasted, with the seconds until every node that it spared had written, or None if one had not.
+    pauses: list = field(default_factory=list)
+    writes: list = field(default_factory=list)
+    commits: int = 0
+    # These three leave out a node while it is killed or paused.
+    reads: int = 0
+    failed_reads: int = 0
+    slowest_read: float = 0
+
+
+def seconds_until(check, since, limit):
+    while not check():
+        if time.monotonic() - since > limit:
+            return None
+        time.sleep(0.02)
+    return time.monotonic() - since
+
+
+def suffer(cluster, load, fault):
+    """Gives the pause in writes, and the times between which the fault held."""
+
+    def wait_for_writes(nodes, limit):
+        since = time.monotonic()
+        return seconds_until(lambda: all(load.wrote[node] > since for node in nodes), since, limit)
+
+    spared = [node for node in range(SIZE) if node != fault.node or not fault.kind.endswith(" node")]
+    context, start = cluster.inflict(fault), time.monotonic()
+    with context:
+        pause = None if fault.is_brief else wait_for_writes(spared, PATIENCE)
+        time.sleep(fault.seconds)
+    span = (start, time.monotonic())
+    assert wait_for_writes(range(SIZE), 120) is not None, f"writes did not resume after: {fault}\n{load.violations}"
+    # Or the next fault would be a second one.
+    eventually(cluster.is_replicated, 120)
+    return pause, span
+
+
+def judge(cluster, load):
+    _, head, _ = cluster.agreed(120)
+    api = cluster.nodes[0].api
+    events, public = api.events(), public_events(api)
+    history = checks.recorded(load.writes, events)
+    (cluster.folder / "writes.json").write_text(json.dumps(history))
+    yield from load.violations
+    yield from checks.log_has_no_gap(events, head)
+    yield from checks.acknowledged_writes_are_in_the_log_once(load.writes, events)
+    yield from checks.writes_are_linearizable(history)
+
+    listener = cluster.servers[0].connect()
+    # What has not arrived by then is reported below.
+    with contextlib.suppress(AssertionError):
+        eventually(lambda: all(feed and feed[-1]["revision"] == head for feed in load.feeds), 60)
+        eventually(lambda: (state := listener.state()) and state.messages >= len(public), 60)
+    for number, feed in enumerate(load.feeds):
+        yield from checks.feed_is_the_log(f"feed {number}", [it for commit in feed for it in commit["events"]], events)
+    yield from checks.feed_is_the_log("PROMPTD_EVENTS", bodies(listener.stored()), public)
+
+    # The stream itself has lost nothing if an empty node gets the same hash from it.
+    cluster.node().start()
+    cluster.agreed(120)
+    for node in cluster.nodes:
+        run_cli("verify", "--data", node.data)
+
+
+def run(folder, faults, seed, period, say=lambda _: None):
+    result, outages = Result(), [[] for _ in range(SIZE)]
+    with LinkedCluster(folder) as cluster:
+        cluster.start().nodes[0].api.publish(FIXED, "It never changes.")
+        cluster.agreed()
+        with Load([node.url for node in cluster.nodes], seed, period) as load:
+            eventually(lambda: all(load.wrote), 120)
+            for number, fault in enumerate(faults, 1):
+                say(f"{time.strftime('%H:%M:%S', time.gmtime())} {number:3} {fault}")
+                pause, span = suffer(cluster, load, fault)
+                if fault.kind in ("kill node", "pause node"):
+                    outages[fault.node].append(span)
+                if not fault.is_brief:
+                    result.pauses.append((fault, pause))
+                    say(f"{'':12} writes " + ("did not resume" if pause is None else f"resumed in {pause:.1f} s"))
+            load.finish_writes()
+            result.violations = list(judge(cluster, load))
+            result.writes, result.commits = load.writes, cluster.nodes[0].api.revision()
+
+    for reads, spans in zip(load.reads, outages, strict=True):
+        result.reads += reads.count
+        result.failed_reads += len(apart(reads.failed, spans))
+        result.slowest_read = max([result.slowest_read, *(end - start for start, end in apart(reads.slow, spans))])
+    return result
+
+
+def apart(spans, others):
+    return [(start, end) for start, end in spans if not any(start <= to and since <= end for since, to in others)]
