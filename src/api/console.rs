@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{PromptSummary, Rendered};
-use crate::model::{At, Label, Name, Permission, Place, Problem, Scope, Time, TokenId, VariableType};
+use crate::model::diff::Change;
+use crate::model::{
+    At, Content, Label, Name, Permission, Place, Problem, Reference, Scope, Time, TokenId, VariableType, Warning,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SignInCode {
@@ -109,6 +112,8 @@ pub struct Excerpt {
 pub struct Preview {
     /// Why it does not render, each with its place.
     pub problems: Vec<Problem>,
+    /// What saving the draft would warn of.
+    pub warnings: Vec<Warning>,
     /// What a caller can send. Absent if the content would be refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variables: Option<Vec<PreviewVariable>>,
@@ -139,4 +144,18 @@ pub struct TemplateTokens {
     #[serde(flatten)]
     pub place: Place,
     pub tokens: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DiffDraft {
+    pub from: Reference,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
+    pub draft: Content,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DraftChanges {
+    pub changes: Vec<Change>,
 }

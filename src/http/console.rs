@@ -24,6 +24,9 @@ pub fn add(routes: &mut Routes) {
     routes.add("POST /v1/previews", "Render for an editor", |registry, call, Json(request)| async move {
         registry.preview(&call, request).await.map(Json)
     });
+    routes.add("POST /v1/diff", "Compare a version with unsaved content", |registry, call, Json(request)| async move {
+        registry.diff_draft(&call, &request).map(Json)
+    });
     routes.add("POST /v1/sign-in-codes", "Make a one-time sign-in code", |registry, _, Secret(secret)| async move {
         registry.sign_in_code(&secret).map(Json)
     });

@@ -1,12 +1,15 @@
-//! A render for an editor: its failure is part of the answer, and variables that it needs get stand-ins.
+//! What an editor shows of unsaved work.
 
 use serde_json::{Value, json};
 
+use super::reads::editors_version;
 use super::render::Selected;
 use super::{Call, Registry};
-use crate::api::console::{Preview, PreviewVariable, TemplateTokens};
+use crate::api::console::{DiffDraft, DraftChanges, Preview, PreviewVariable, TemplateTokens};
 use crate::api::{Render, Rendered};
-use crate::model::{Content, ErrorKind, Problem, Result, Variable, VariableType};
+use crate::decide::Checked;
+use crate::model::{Content, ErrorKind, Problem, Result, Store, Variable, VariableType, diff};
+use crate::render::View;
 use crate::render::tokens::estimate;
 
 fn stand_in(variable: &PreviewVariable) -> Value {
@@ -35,6 +38,15 @@ fn rendered_tokens(rendered: &Rendered) -> usize {
 }
 
 impl Registry {
+    pub fn diff_draft(&self, call: &Call, request: &DiffDraft) -> Result<DraftChanges> {
+        let view = View { state: &call.state, at: call.state.revision, scopes: &[] };
+        let version = editors_version(&call.caller, view, &request.from, &request.scope.clone().unwrap_or_default())?;
+        // Bounds the comparison as a save bounds its content.
+        Checked::pack(&request.draft)?;
+        Ok(DraftChanges { changes: diff::diff(&*self.stored.content(&version.content)?, &request.draft) })
+    }
+
+    /// A render whose failure is part of the answer, and whose missing variables get stand-ins.
     pub async fn preview(&self, call: &Call, request: Render) -> Result<Preview> {
         let mut preview = Preview::default();
         // A budget could call a model.
@@ -55,6 +67,7 @@ impl Registry {
             if !selected.is_draft {
                 preview.templates = template_tokens(&*selected.store.content(&selection.root().own().version.content)?);
             }
+            preview.warnings = selected.warnings.to_vec();
             let needs = selection.needs();
             let describe = |name: String| {
                 let declared = compiled.plan.units.iter().rev().find_map(|unit| unit.declaration(&name));

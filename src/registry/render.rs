@@ -9,7 +9,9 @@ use super::reads::require_version;
 use super::{Call, Prepared, Registry};
 use crate::api::{FetchPlan, ModelStatus, Render, Rendered};
 use crate::decide::{self, Save};
-use crate::model::{Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store, bucket_of};
+use crate::model::{
+    Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store, Warning, bucket_of,
+};
 use crate::render::{Input, Output, Plan, Planned, Program, Selection, View, turn};
 
 pub struct Compiled {
@@ -24,6 +26,8 @@ pub(super) struct Selected<'a> {
     pub store: &'a dyn Store,
     pub bucket: Option<u8>,
     pub is_draft: bool,
+    /// What saving the draft would warn of.
+    pub warnings: &'a [Warning],
 }
 
 impl Selected<'_> {
@@ -79,6 +83,7 @@ impl Registry {
                 store: &*self.stored,
                 bucket: buckets.first().copied().filter(|_| !keyless),
                 is_draft: false,
+                warnings: &[],
             };
             Ok(Planned {
                 name: own.name.clone(),
@@ -131,7 +136,7 @@ impl Registry {
                 let selection = View { state: &call.state, at, scopes: &scopes }.select_for(reference, bucket)?;
                 let own = selection.root().own();
                 require_version(&call.caller, own.name, own.scope, own.version)?;
-                read(&Selected { selection, store: &*self.stored, bucket, is_draft: false })
+                read(&Selected { selection, store: &*self.stored, bucket, is_draft: false, warnings: &[] })
             }
             // Boxed, so that the usual render does not carry this one's large future.
             (None, Some(draft)) if request.at.is_none() => {
@@ -182,6 +187,7 @@ impl Registry {
             store: &Staged { blobs: &decision.blobs, stored: &*self.stored },
             bucket,
             is_draft: true,
+            warnings: &decision.outcome.warnings,
         })
     }
 
