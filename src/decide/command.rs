@@ -111,6 +111,8 @@ pub enum Command {
     Restore(Name),
     Describe {
         name: Name,
+        /// Whose template, if the name is only in personal libraries. The caller's, if absent.
+        scope: Option<Scope>,
         description: Option<String>,
         tags: Option<Vec<String>>,
     },

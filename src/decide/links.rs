@@ -28,7 +28,7 @@ fn reach<'a>(
         users.extend(candidates(after, NOW, prompt.name_at(before.revision), scope));
 
         let header = prompt.header.now();
-        let line = if prompt.base.versions.is_empty() { prompt.line(scope) } else { Some(&prompt.base) };
+        let line = if prompt.is_personal() { prompt.line(scope) } else { Some(&prompt.base) };
         let labels = line.filter(|_| !header.archived).into_iter().flat_map(|line| line.labels_at(NOW));
         own.extend(
             labels.map(|(label, _)| Served { reference: Reference::label(&header.name, label), scope: scope.clone() }),
@@ -81,8 +81,7 @@ impl Step<'_> {
     /// The base may have closed something since the layer was saved.
     fn check_moved_layers(&self) -> Result<()> {
         for moved in self.outcome.moved.iter().filter(|moved| !moved.scope.is_base()) {
-            let Some(prompt) = self.state.find(&moved.name, NOW).filter(|prompt| !prompt.base.versions.is_empty())
-            else {
+            let Some(prompt) = self.state.find(&moved.name, NOW).filter(|prompt| !prompt.is_personal()) else {
                 continue;
             };
             let Some(line) = prompt.line(&moved.scope) else { continue };

@@ -120,7 +120,9 @@ impl<'a> Step<'a> {
             Command::Rename { name, to } => self.rename(name, to),
             Command::Archive(name) => self.set_archived(name, true),
             Command::Restore(name) => self.set_archived(name, false),
-            Command::Describe { name, description, tags } => self.describe(name, description.as_ref(), tags.as_ref()),
+            Command::Describe { name, scope, description, tags } => {
+                self.describe(name, scope.as_ref(), description.as_ref(), tags.as_ref())
+            }
             Command::SetDefaultLabel { name, label } => self.set_default_label(name, label),
             Command::AcceptFile { file, digest } => self.accept_file(file, *digest),
             Command::RefuseFile { file, digest, cause } => self.refuse_file(file, *digest, cause),

@@ -2,6 +2,7 @@
 
 use super::Step;
 use crate::model::{Details, Error, Event, Label, Name, Permission, Result, Scope, encode};
+use crate::render::no_line;
 use crate::state::{Line, NOW, Prompt};
 
 impl Step<'_> {
@@ -64,27 +65,49 @@ impl Step<'_> {
     pub(super) fn describe(
         &mut self,
         name: &Name,
+        scope: Option<&Scope>,
         description: Option<&String>,
         tags: Option<&Vec<String>>,
     ) -> Result<()> {
-        let is_new = self.before.state.find(name, NOW).is_none();
-        let found = self.require_owner(if is_new { Permission::Create } else { Permission::Update }, name, name)?;
-        let (prompt, old) = (found.id, &found.header.now().details);
+        let scope = self.described_scope(name, scope)?;
+        let old_line = self.before.state.find(name, NOW).and_then(|prompt| prompt.line(&scope));
+        let is_new = old_line.is_none_or(|line| line.versions.is_empty());
+        self.caller.require(if is_new { Permission::Create } else { Permission::Update }, name, &scope)?;
+        let (found, _) = self.state.get(name, NOW)?;
+        found.line(&scope).filter(|line| !line.versions.is_empty()).ok_or_else(|| no_line(name, &scope))?;
+        let (prompt, old) = (found.id, found.details(&scope, NOW));
         let details = Details {
             description: description.unwrap_or(&old.description).clone(),
             tags: tags.unwrap_or(&old.tags).clone(),
         };
         details.validate().map_err(|error| error.in_prompt(name))?;
-        if details != **old {
+        if details != *old {
             let details = self.blobs.put(encode(&details));
-            self.emit(Event::PromptDescribed { prompt, details });
+            let scope = (!scope.is_base()).then(|| self.scope_id(&scope));
+            self.emit(Event::PromptDescribed { prompt, details, scope });
         }
         Ok(())
     }
 
+    /// The base or, for a name that is only in personal libraries, one of those.
+    fn described_scope(&self, name: &Name, given: Option<&Scope>) -> Result<Scope> {
+        let Some(prompt) = self.state.find(name, NOW).filter(|prompt| prompt.is_personal()) else {
+            return Ok(Scope::default());
+        };
+        let mut own =
+            prompt.layers().map(|line| &line.scope).filter(|it| self.caller.may(Permission::Update, name, it));
+        match (given, own.next(), own.next()) {
+            (None, _, Some(_)) => {
+                Err(Error::refused("invalid_scope", format!("several users have a `{name}` of their own"))
+                    .hint("save it at one user's scope, with the description"))
+            }
+            (given, only, _) => Ok(given.or(only).cloned().unwrap_or_default()),
+        }
+    }
+
     /// Checks `permission` under the name `under` for the prompt `name`: on its base, or, if it is only in
-    /// personal libraries, on every one of those.
-    fn require_owner(&self, permission: Permission, name: &Name, under: &Name) -> Result<&Prompt> {
+    /// personal libraries, on every one of those. Also promote on each label that would start or stop resolving.
+    fn require_whole(&self, permission: Permission, name: &Name, under: &Name) -> Result<&Prompt> {
         let prompt = self.state.find(name, NOW);
         if !prompt.is_some_and(|prompt| owners(prompt).all(|line| self.caller.may(permission, under, &line.scope))) {
             self.caller.require(permission, under, &Scope::default())?;
@@ -93,12 +116,6 @@ impl Step<'_> {
         if owners(prompt).any(|line| !self.caller.may(permission, under, &line.scope)) {
             return Err(Error::forbidden(format!("`{name}` is in a personal library that this token may not change")));
         }
-        Ok(prompt)
-    }
-
-    /// As `require_owner`, and promote on each label that would start or stop resolving.
-    fn require_whole(&self, permission: Permission, name: &Name, under: &Name) -> Result<&Prompt> {
-        let prompt = self.require_owner(permission, name, under)?;
         for line in owners(prompt) {
             line.labels_at(NOW).try_for_each(|(label, _)| self.require_promote(under, &line.scope, label))?;
         }

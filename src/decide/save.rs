@@ -2,7 +2,7 @@
 
 use super::labels::at_version;
 use super::{Pointer, Save, SavedVersion, Step};
-use crate::model::{Error, Event, Facts, Kind, Label, Level, Permission, PromptId, Reference, Result};
+use crate::model::{Error, Event, Facts, Kind, Label, Level, Permission, Place, PromptId, Reference, Result, Warning};
 use crate::render::no_version;
 use crate::state::{Line, NOW, Prompt, Version};
 
@@ -37,7 +37,20 @@ impl<'a> Step<'a> {
             version,
             created: same.is_none(),
         });
-        pointers.iter().try_for_each(|pointer| self.set_label(pointer, at_version(Some(version))))
+        for pointer in &pointers {
+            self.warn_of_canary(pointer);
+            self.set_label(pointer, at_version(Some(version)))?;
+        }
+        Ok(())
+    }
+
+    /// An edit or a file starts from the largest share, and its author may not know of the others.
+    fn warn_of_canary(&mut self, Pointer { name, scope, label }: &Pointer) {
+        let position = self.state.find(name, NOW).and_then(|prompt| prompt.line(scope)?.position(label, NOW));
+        if position.is_some_and(|position| position.split.is_some()) {
+            let message = format!("this ends the canary of `{label}`; a rollback brings it back");
+            self.outcome.warnings.push(Warning::new("canary_ended", message, Place::default()).in_prompt(name));
+        }
     }
 
     /// Makes a draft live without asking for rights. A layer is read through its default label, and a base
@@ -52,10 +65,13 @@ impl<'a> Step<'a> {
 
     fn add_version(&mut self, save: &'a Save, same: Option<u32>) -> Result<u32> {
         let Save { name, scope, checked, .. } = save;
-        let prompt = self.state.find(name, NOW);
-        if prompt.is_some_and(|prompt| prompt.header.now().archived) {
-            return Err(Error::refused("archived", "the prompt is archived").hint("restore it first"));
+        if let Some(archived) = self.state.find(name, NOW).filter(|prompt| prompt.header.now().archived) {
+            if !archived.is_free_for(scope) {
+                return Err(Error::refused("archived", "the prompt is archived").hint("restore it first"));
+            }
+            self.emit(Event::PromptRestored { prompt: archived.id });
         }
+        let prompt = self.state.find(name, NOW);
         if !has_base(prompt) && !matches!(scope.level(), Level::Base | Level::User) {
             return Err(Error::refused("no_base", format!("there is no base for a layer at `{scope}` to override")));
         }
@@ -103,7 +119,7 @@ impl<'a> Step<'a> {
 }
 
 fn has_base(prompt: Option<&Prompt>) -> bool {
-    prompt.is_some_and(|prompt| !prompt.base.versions.is_empty())
+    prompt.is_some_and(|prompt| !prompt.is_personal())
 }
 
 fn pointer(save: &Save, label: &Label) -> Pointer {

@@ -18,7 +18,7 @@ impl Step<'_> {
         evaluation.validate()?;
         let (prompt, _) = self.state.live(name, NOW)?;
         let line = prompt.line(scope).ok_or_else(|| no_line(name, scope))?;
-        line.version(version).ok_or_else(|| no_version(name, scope, version))?;
+        line.version_at(version, NOW).ok_or_else(|| no_version(name, scope, version))?;
         let (prompt, scope, evaluation) = (prompt.id, self.scope_id(scope), self.blobs.put(encode(evaluation)));
         self.emit(Event::VersionEvaluated { prompt, scope, version, evaluation });
         Ok(())

@@ -76,7 +76,7 @@ impl Step<'_> {
         limits::check_count("different includes", links.len(), limits::INCLUDES)?;
 
         let version = prompt.line(&save.scope).and_then(|line| line.version(number)).expect("it was just saved");
-        let composed = if !save.scope.is_base() && !prompt.base.versions.is_empty() {
+        let composed = if !save.scope.is_base() && !prompt.is_personal() {
             Arc::new(self.check_layer(prompt, &save.scope, content, save.labels.first())?)
         } else if content.extends.is_some() {
             let composed = self.composed(prompt, version)?;

@@ -74,9 +74,13 @@ fn commands(
     tags: Option<Vec<String>>,
 ) -> Result<Vec<Command>> {
     let (state, name) = (&*call.state, save.name.clone());
-    let old =
-        state.get(&name, NOW).ok().map(|(prompt, header)| Versions { state, header, line: &prompt.base, at: NOW });
-    let describe = |tags| Command::Describe { name: name.clone(), description: None, tags: Some(tags) };
+    let old = state.get(&name, NOW).ok().filter(|(prompt, _)| !prompt.is_personal()).map(|(prompt, header)| Versions {
+        state,
+        header,
+        line: &prompt.base,
+        at: NOW,
+    });
+    let describe = |tags| Command::Describe { name: name.clone(), scope: None, description: None, tags: Some(tags) };
     if let Some(latest) = old.filter(|old| !old.header.archived).and_then(Versions::latest) {
         call.caller.require(Permission::Update, &name, &save.scope)?;
         if let Some(held) = type_of(state, &*registry.stored, latest)?.filter(|held| *held != kind) {

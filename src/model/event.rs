@@ -140,8 +140,14 @@ pub enum Event {
     PromptArchived { prompt: PromptId },
     #[serde(rename = "prompt.restored")]
     PromptRestored { prompt: PromptId },
+    /// With `scope`, of a user's own template: others may have one of the same name.
     #[serde(rename = "prompt.described")]
-    PromptDescribed { prompt: PromptId, details: Digest },
+    PromptDescribed {
+        prompt: PromptId,
+        details: Digest,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        scope: Option<ScopeId>,
+    },
     #[serde(rename = "prompt.default_changed")]
     DefaultChanged { prompt: PromptId, label: Label },
     /// `text` holds the scope, a line feed and a salt, so that an erased user id cannot be guessed from it.
@@ -241,9 +247,9 @@ impl Event {
             | Self::PromptRenamed { prompt, .. }
             | Self::PromptArchived { prompt }
             | Self::PromptRestored { prompt }
-            | Self::PromptDescribed { prompt, .. }
             | Self::VersionWithdrawn { prompt, .. }
             | Self::DefaultChanged { prompt, .. } => Some((*prompt, None)),
+            Self::PromptDescribed { prompt, scope, .. } => Some((*prompt, *scope)),
             Self::VersionSaved { prompt, scope, .. }
             | Self::VersionEvaluated { prompt, scope, .. }
             | Self::RunRecorded { prompt: Some(prompt), scope, .. }

@@ -123,8 +123,12 @@ impl Registry {
             let may_be = !request.draft && !call.state.policies.is_empty();
             may_be && matches!(decide::try_out(self.situation(call), &promoting), Ok((_, true)))
         };
+        // Nor does writing back the largest share end a canary.
+        let is_split =
+            prompt.line(scope).and_then(|line| line.position(label, NOW)).is_some_and(|it| it.split.is_some());
+        let moves = !(is_split && live.is_some_and(|live| live.id == draft.checked.packed.id()));
         // A draft overwrites nothing, so it expects nothing.
-        let commands = if goes_live || is_proposal() { promoting.into() } else { vec![draft.into()] };
+        let commands = if moves && (goes_live || is_proposal()) { promoting.into() } else { vec![draft.into()] };
         Ok((Write::new(commands, request.reason.clone()), left.into_iter().collect()))
     }
 

@@ -37,7 +37,7 @@ impl Registry {
         for Prompt { name, scope, content, details, .. } in packaged() {
             call.caller.require(Permission::Create, &name, &scope)?;
             names.push(name.clone());
-            if call.state.find(&name, NOW).is_some_and(|prompt| !prompt.base.versions.is_empty()) {
+            if call.state.find(&name, NOW).is_some_and(|prompt| !prompt.is_personal()) {
                 continue;
             }
             let checked = self.check(call, &name, &scope, content).await?;
@@ -46,8 +46,10 @@ impl Registry {
                 expect_latest: Some(0),
                 ..Save::new(name.clone(), scope, checked)
             };
-            commands
-                .extend([save.into(), Command::Describe { name, description: Some(details.description), tags: None }]);
+            commands.extend([
+                save.into(),
+                Command::Describe { name, scope: None, description: Some(details.description), tags: None },
+            ]);
         }
         let outcome = self.write(call, Write::new(commands, reason.or(Some("the packaged prompts".into())))).await?;
         let (created, kept) = names.into_iter().partition(|name| outcome.saved.iter().any(|saved| saved.name == *name));

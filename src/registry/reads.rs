@@ -117,10 +117,10 @@ impl Registry {
         let after = request.after.as_deref().unwrap_or_default();
         let in_range =
             call.state.prompts_from(prefix.max(after), at).take_while(|(_, header)| header.name.starts_with(prefix));
-        let wanted = in_range.filter(|(_, header)| {
+        let wanted = in_range.filter(|(prompt, header)| {
             *header.name != *after
                 && header.archived == request.archived
-                && request.tag.as_ref().is_none_or(|tag| header.details.tags.contains(tag))
+                && request.tag.as_ref().is_none_or(|tag| prompt.details(&scope, at).tags.contains(tag))
                 && call.caller.may_see(&header.name, &scope)
         });
         let with_line = wanted.filter_map(|(prompt, header)| Some((prompt, header, line_at(prompt, &scope, at)?)));
@@ -278,8 +278,8 @@ pub(super) fn summary(caller: &Caller, prompt: &Prompt, header: &Header, line: &
             .filter_map(|number| line.version_at(number, at))
             .find(|it| reads_drafts || it.released.is_some())
             .map(|it| it.number),
-        description: header.details.description.clone(),
-        tags: header.details.tags.clone(),
+        description: prompt.details(&line.scope, at).description.clone(),
+        tags: prompt.details(&line.scope, at).tags.clone(),
         archived: header.archived,
     }
 }

@@ -59,9 +59,22 @@ impl Registry {
             call.caller.require(Permission::Update, &name, &scope)?;
         }
         let checked = self.check(call, &name, &scope, content).await?;
-        let save = Save { name: name.clone(), scope, kind, checked, labels, parent, expect_latest, always_new: false };
-        let describe =
-            (description.is_some() || tags.is_some()).then_some(Command::Describe { name, description, tags });
+        let save = Save {
+            name: name.clone(),
+            scope: scope.clone(),
+            kind,
+            checked,
+            labels,
+            parent,
+            expect_latest,
+            always_new: false,
+        };
+        let describe = (description.is_some() || tags.is_some()).then_some(Command::Describe {
+            name,
+            scope: Some(scope),
+            description,
+            tags,
+        });
         let Outcome { revision, proposal, mut saved, moved, warnings, .. } =
             self.write(call, Write::new([save.into()].into_iter().chain(describe), reason)).await?;
         let saved = saved.pop().expect("a save has a result");
@@ -113,7 +126,12 @@ impl Registry {
         let own = || name.clone();
         let commands = [
             (archived == Some(false)).then(|| Command::Restore(own())),
-            (description.is_some() || tags.is_some()).then(|| Command::Describe { name: own(), description, tags }),
+            (description.is_some() || tags.is_some()).then(|| Command::Describe {
+                name: own(),
+                scope: None,
+                description,
+                tags,
+            }),
             default_label.map(|label| Command::SetDefaultLabel { name: own(), label }),
             (archived == Some(true)).then(|| Command::Archive(own())),
             rename.map(|to| Command::Rename { name: own(), to }),

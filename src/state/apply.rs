@@ -30,9 +30,16 @@ impl State {
             }
             Event::PromptArchived { prompt } => self.change_header(*prompt, |header| header.archived = true),
             Event::PromptRestored { prompt } => self.change_header(*prompt, |header| header.archived = false),
-            Event::PromptDescribed { prompt, .. } => {
+            Event::PromptDescribed { prompt, scope, .. } => {
                 let details = blob.and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
-                self.change_header(*prompt, |header| header.details = details);
+                match scope.map(|scope| self.line_mut(*prompt, scope)) {
+                    None => self.change_header(*prompt, |header| header.details = details),
+                    Some(Some(line)) => line
+                        .details
+                        .get_or_insert_with(|| Timeline::new(0, Arc::default()).into())
+                        .set(revision, details),
+                    Some(None) => {}
+                }
             }
             Event::DefaultChanged { prompt, label } => {
                 self.change_header(*prompt, |header| header.default_label = label.clone())

@@ -65,6 +65,8 @@ pub struct Line {
     pub labels: Vec<(Label, Timeline<Position>)>,
     /// One for each label that a source feeds.
     pub claims: Vec<Claim>,
+    /// Of a user's own template. The header's would be seen by everyone who comes to use the same name.
+    pub details: Option<Box<Timeline<Arc<Details>>>>,
 }
 
 impl Line {
@@ -174,6 +176,22 @@ impl Prompt {
 
     pub fn name(&self) -> &Name {
         self.name_at(NOW)
+    }
+
+    /// Whether it is only in users' personal libraries.
+    pub fn is_personal(&self) -> bool {
+        self.base.versions.is_empty()
+    }
+
+    /// Whether it is only other users' templates. Archiving those must not keep the name from anyone else.
+    pub fn is_free_for(&self, scope: &Scope) -> bool {
+        self.is_personal() && self.line(scope).is_none_or(|line| line.versions.is_empty())
+    }
+
+    /// The description and tags that go with its line at `scope`.
+    pub fn details(&self, scope: &Scope, at: u64) -> &Details {
+        let own = self.line(scope).and_then(|line| line.details.as_ref()?.at(at));
+        own.unwrap_or_else(|| &self.header.at(at).unwrap_or(self.header.now()).details)
     }
 
     pub fn kind(&self) -> Kind {

@@ -30,7 +30,7 @@ fn command() -> impl Strategy<Value = Command> {
         2 => name().prop_map(|name| Command::Restore(name.parse().unwrap())),
         1 => (name(), label())
             .prop_map(|(name, label)| Command::SetDefaultLabel { name: name.parse().unwrap(), label: label.parse().unwrap() }),
-        1 => (name(), label()).prop_map(|(name, text)| Command::Describe { name: name.parse().unwrap(), description: Some(text.into()), tags: None }),
+        1 => (name(), label()).prop_map(|(name, text)| Command::Describe { name: name.parse().unwrap(), scope: None, description: Some(text.into()), tags: None }),
         1 => any::<u8>().prop_map(|n| Command::CreateToken {
             name: "t".into(), subject: "s".into(), secret: Digest::of([n]), expires: None, grants: vec![Grant::admin()],
         }),

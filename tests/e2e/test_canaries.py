@@ -108,3 +108,15 @@ def test_a_canary_from_the_command_line(api):
     assert [it["percent"] for it in ok(api.read("prompt", name="p"))["splits"]["stable"]] == [90, 10]
     api.cli("promote", "p@2")
     assert set(assigned(api).values()) == {2}
+
+
+def test_an_edit_says_that_it_ends_a_canary_and_one_that_changes_nothing_does_not(api):
+    def edit(text):
+        return ok(api.post("/v1/edits", json={"name": "p", "edits": [{"set": {"name": "system", "content": text}}]}))
+
+    versions(api, "p", 2)
+    revision = ok(split(api, "p", {1: 90, 2: 10}))["revision"]
+    assert edit("v1")["live"] and api.revision() == revision
+    assert [warning["code"] for warning in edit("fixed")["warnings"]] == ["canary_ended"]
+    ok(rollback(api, "p"))
+    assert ok(api.read("prompt", name="p"))["splits"]

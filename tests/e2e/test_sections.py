@@ -246,3 +246,11 @@ def test_cli(faq, tmp_path):
     run("replace", NAME, "-", input=json.dumps(sections(only="{{ who }}")))
     assert faq.text(NAME) == "you"
     assert "gone.txt" in run("set", NAME, "only", "--file", tmp_path / "gone.txt", check=False).stderr
+
+
+def test_no_edit_starts_from_a_withdrawn_version(api):
+    api.publish("p", "withdrawn")
+    api.publish("p", "live")
+    assert api.delete("/api/public/v2/prompts/p", params={"version": 1}).status_code == 204
+    request = {"name": "p", "from": 1, "edits": [{"set": {"name": "system", "order": 1}}]}
+    refused(api.post("/v1/edits", json=request), 404, "version_not_found")

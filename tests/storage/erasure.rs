@@ -23,7 +23,9 @@ fn text(random: &mut Rng) -> String {
 fn command(random: &mut Rng) -> Command {
     let (name, scope) = (pick(random, &["a", "b"]), pick(random, &["base", "base", USERS[0], USERS[1]]));
     match random.u8(..10) {
-        0 => Command::Describe { name: name.parse().unwrap(), description: Some(text(random)), tags: None },
+        0 => {
+            Command::Describe { name: name.parse().unwrap(), scope: None, description: Some(text(random)), tags: None }
+        }
         1 => Command::SetDocument { shelf: Shelf::Project, id: "p".into(), body: Some(json!({"a": text(random)})) },
         2 => {
             let scopes = Some(Patterns::new(&USERS[random.usize(..2)..]).unwrap());

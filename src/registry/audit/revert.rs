@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::api::Written;
 use crate::api::audit::Revert;
 use crate::decide::{Command, Pointer};
-use crate::model::{At, Error, Event, Label, Name, Permission, PromptId, Result, Scope, Shelf, Store, decode};
+use crate::model::{At, Details, Error, Event, Label, Name, Permission, PromptId, Result, Scope, Shelf, Store, decode};
 use crate::registry::{Call, Registry, Write};
 use crate::state::{Header, NOW, Position, Prompt, Timeline};
 
@@ -46,13 +46,13 @@ impl Reversal<'_> {
                 self.require_same(prompt, "default label", |header| &header.default_label)?;
                 Command::SetDefaultLabel { name, label: old.default_label.clone() }
             }
-            (Event::PromptDescribed { .. }, Some(Header { details, .. })) => {
-                self.require_same(prompt, "description", |header| &header.details)?;
-                Command::Describe {
-                    name,
-                    description: Some(details.description.clone()),
-                    tags: Some(details.tags.clone()),
+            (Event::PromptDescribed { .. }, Some(_)) => {
+                let [old, left, now] = [self.revision - 1, self.revision, NOW].map(|at| prompt.details(&scope, at));
+                if left != now {
+                    return Err(self.moved(&format!("the description of {}", scope.describe(&name))));
                 }
+                let Details { description, tags } = old.clone();
+                Command::Describe { name, scope: Some(scope), description: Some(description), tags: Some(tags) }
             }
             _ => return Ok(()),
         };
@@ -115,7 +115,7 @@ impl Reversal<'_> {
     fn require_sight(&self, prompt: &Prompt, scope: &Scope) -> Result<()> {
         let (caller, name) = (&self.call.caller, prompt.name());
         let sees = |scope| caller.may_see(name, scope) || caller.may(Permission::Promote, name, scope);
-        let is_personal = prompt.base.versions.is_empty() && scope.is_base();
+        let is_personal = prompt.is_personal() && scope.is_base();
         if sees(scope) || is_personal && prompt.layers().any(|line| sees(&line.scope)) {
             return Ok(());
         }

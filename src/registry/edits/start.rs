@@ -17,7 +17,7 @@ pub struct Start<'a> {
 
 /// A user's own template has no base, and so is no layer.
 fn is_layer(prompt: &Prompt, pointer: &Pointer) -> bool {
-    !pointer.scope.is_base() && !prompt.base.versions.is_empty()
+    !pointer.scope.is_base() && !prompt.is_personal()
 }
 
 fn last_move(line: &Line, pointer: &Pointer) -> u64 {
@@ -71,7 +71,8 @@ impl Registry {
             return Err(Error::conflict("stale_label", message).hint("read it again, then redo the edit"));
         }
         if let Some(from) = request.from {
-            let version = line.and_then(|line| line.version(from)).ok_or_else(|| no_version(name, scope, from))?;
+            let version =
+                line.and_then(|line| line.version_at(from, NOW)).ok_or_else(|| no_version(name, scope, from))?;
             return Ok(Start { live, version: Some(version) });
         }
         // A layer that lacks one of its base's labels serves its default one.
@@ -104,7 +105,7 @@ impl Registry {
         let moved = last_move(line, pointer);
         let proposed: Vec<_> = proposed(call, prompt, line, pointer).collect();
         let recent = line.versions.iter().rev().take_while(|version| version.revision > moved).take(limits::PAGE);
-        for draft in recent.filter(|version| version.released.is_none()) {
+        for draft in recent.filter(|version| version.released.is_none() && version.withdrawn.is_none()) {
             if self.stored.commit(draft.revision)?.actor.subject != call.caller.actor.subject
                 || call.state.erased.any_text && unless_erased(self.stored.content(&draft.content))?.is_none()
             {

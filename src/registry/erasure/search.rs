@@ -143,7 +143,7 @@ impl Search<'_> {
             // A prompt that is only in this user's library is theirs, description and all.
             (Some((prompt, None)), _) => {
                 let prompt = self.state.prompt(prompt);
-                let is_personal = prompt.base.versions.is_empty() && prompt.users.keys().eq([user]);
+                let is_personal = prompt.is_personal() && prompt.users.keys().eq([user]);
                 (is_personal || !matches!(event, Event::PromptCreated { .. })).then_some(is_personal)
             }
             _ => None,

@@ -32,8 +32,8 @@ impl Registry {
                 let mut bare = Content { extends: content.extends.clone(), ..Content::default() };
                 inherit_syntax(&call.state, &*self.stored, name, &line.scope, &mut bare)?;
                 content.syntax = content.syntax.filter(|own| Some(*own) != bare.syntax);
-                let describes = line.scope.is_base() || prompt.base.versions.is_empty();
-                let details = if describes { Details::clone(&header.details) } else { Details::default() };
+                let describes = line.scope.is_base() || prompt.is_personal();
+                let details = if describes { prompt.details(&line.scope, at).clone() } else { Details::default() };
                 bytes += encode(&content).len();
                 page.prompts.push(Prompt { scope: line.scope.clone(), ..Prompt::new(name.clone(), content, details) });
             }

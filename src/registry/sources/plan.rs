@@ -61,7 +61,7 @@ impl Planner<'_> {
         let packed = Packed::new(content)?;
         let found = self.state.find(name, NOW);
         let line = found.and_then(|found| found.line(scope)).filter(|line| !line.versions.is_empty());
-        let archived = found.is_some_and(|found| found.header.now().archived);
+        let archived = found.is_some_and(|found| found.header.now().archived && !found.is_free_for(scope));
         let claim = line.and_then(|line| line.claim(&file.label)).filter(|claim| claim.file.source == file.source);
         let pruned = claim.is_some_and(|claim| &*claim.file.path == PRUNED);
         let live = line.and_then(|line| line.labelled(&file.label, NOW));
@@ -115,6 +115,7 @@ impl Planner<'_> {
         let said = said.transpose()?.unwrap_or_default();
         if let Some(Details { description, tags }) = new_details(found, &said, prompt, strategy) {
             plan.after_save.push(Command::Describe {
+                scope: Some(scope.clone()),
                 name: name.clone(),
                 description: Some(description),
                 tags: Some(tags),
@@ -182,11 +183,11 @@ fn may_join(line: &Line, file: &SourceFile, content: &Content) -> Result<bool> {
 /// The description and tags that the prompt gets, if they change. They belong to the prompt as a whole, so a
 /// layer's file sets them only where there is no base.
 fn new_details(found: Option<&state::Prompt>, said: &Details, prompt: &Prompt, strategy: Strategy) -> Option<Details> {
-    let has_base = found.is_some_and(|found| !found.base.versions.is_empty());
+    let has_base = found.is_some_and(|found| !found.is_personal());
     if !prompt.scope.is_base() && (has_base || prompt.scope.level() != Level::User) {
         return None;
     }
-    let live = found.map(|found| Details::clone(&found.header.now().details)).unwrap_or_default();
+    let live = found.map(|found| found.details(&prompt.scope, NOW).clone()).unwrap_or_default();
     let said = if strategy == Strategy::Reset { &live } else { said };
     Some(formats::merge_details(said, &prompt.details, &live)).filter(|merged| *merged != live)
 }
