@@ -64,9 +64,9 @@ pub fn diff(before: &Content, after: &Content) -> Vec<Change> {
 }
 
 /// The same for two JSON documents.
-pub fn diff_documents(before: &Object, after: &Object) -> Vec<Change> {
+pub fn diff_documents<T: Serialize>(before: &T, after: &T) -> Vec<Change> {
     let mut changes = Vec::new();
-    compare_fields(None, "", before, after, &mut changes);
+    compare_fields(None, "", &object(before), &object(after), &mut changes);
     changes
 }
 

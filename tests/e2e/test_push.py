@@ -72,6 +72,7 @@ def test_check_shows_drift_and_needs_only_the_right_to_read(api, push):
     before = api.revision()
     assert "-from the console\n+from git\n" in push({}, "--check", check=False, client=reader)
     assert "drifted" in push({})
+    assert '+"Why"' in push({"a.j2": "---\ndescription: Why\n---\nfrom git\n"}, "--check", check=False)
     assert "conflicting" in push({"a.j2": "newer\n", "b.md": "new"}, "--check", check=False)
     assert api.revision() == before
 

@@ -190,6 +190,7 @@ impl Registry {
         if load.check {
             let live = plan.live.map_or_else(Arc::<Content>::default, |(_, content)| content);
             changes = diff(&live, &planner.complete(&name, &scope, &prompt.content)?);
+            changes.extend(plan.details_changes);
         }
         draft.loaded.prompts.push(Affected {
             name,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::api::sources::{Effect, Strategy};
 use crate::decide::{Command, Pointer, inherit_syntax};
 use crate::formats::{self, Prompt};
+use crate::model::diff::{Change, diff_documents};
 use crate::model::{
     Content, Details, Error, Label, Level, Name, Packed, Result, Scope, SourceFile, Store, Syntax, decode, encode,
     limits,
@@ -33,6 +34,8 @@ pub struct Plan {
     pub before_save: Vec<Command>,
     pub save: Option<Content>,
     pub after_save: Vec<Command>,
+    /// Of the description and tags.
+    pub details_changes: Vec<Change>,
     /// Whether it does more than note the file's new path.
     pub matters: bool,
 }
@@ -113,7 +116,9 @@ impl Planner<'_> {
 
         let said = claim.and_then(|claim| claim.details).map(|digest| decode::<Details>(&self.store.blob(&digest)?));
         let said = said.transpose()?.unwrap_or_default();
-        if let Some(Details { description, tags }) = new_details(found, &said, prompt, strategy) {
+        if let Some([old, new]) = new_details(found, &said, prompt, strategy) {
+            plan.details_changes = diff_documents(&old, &new);
+            let Details { description, tags } = new;
             plan.after_save.push(Command::Describe {
                 scope: Some(scope.clone()),
                 name: name.clone(),
@@ -180,14 +185,21 @@ fn may_join(line: &Line, file: &SourceFile, content: &Content) -> Result<bool> {
     Ok(line.claims.iter().any(|claim| claim.file.source == file.source) || current.any(|version| version.id == id))
 }
 
-/// The description and tags that the prompt gets, if they change. They belong to the prompt as a whole, so a
+/// The description and tags before and after, if they change. They belong to the prompt as a whole, so a
 /// layer's file sets them only where there is no base.
-fn new_details(found: Option<&state::Prompt>, said: &Details, prompt: &Prompt, strategy: Strategy) -> Option<Details> {
+fn new_details(
+    found: Option<&state::Prompt>,
+    said: &Details,
+    prompt: &Prompt,
+    strategy: Strategy,
+) -> Option<[Details; 2]> {
     let has_base = found.is_some_and(|found| !found.is_personal());
     if !prompt.scope.is_base() && (has_base || prompt.scope.level() != Level::User) {
         return None;
     }
     let live = found.map(|found| found.details(&prompt.scope, NOW).clone()).unwrap_or_default();
     let said = if strategy == Strategy::Reset { &live } else { said };
-    Some(formats::merge_details(said, &prompt.details, &live)).filter(|merged| *merged != live)
+    Some(formats::merge_details(said, &prompt.details, &live))
+        .filter(|merged| *merged != live)
+        .map(|merged| [live, merged])
 }
