@@ -43,6 +43,18 @@ pub fn page_size(limit: Option<usize>) -> usize {
     limit.unwrap_or(limits::PAGE).clamp(1, limits::PAGE)
 }
 
+/// The first page of `items` and, if more follow, the cursor of its last.
+pub fn first_page<T, C>(
+    items: impl Iterator<Item = T>,
+    limit: Option<usize>,
+    cursor: impl FnOnce(&T) -> C,
+) -> (Vec<T>, Option<C>) {
+    let mut items = items.fuse();
+    let page: Vec<T> = items.by_ref().take(page_size(limit)).collect();
+    let next = page.last().filter(|_| items.next().is_some()).map(cursor);
+    (page, next)
+}
+
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

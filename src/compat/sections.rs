@@ -84,8 +84,9 @@ fn add_reads(routes: &mut Routes) {
         "Every change of a template that went live",
         |registry, call, (Query::<Of>(of), Query(page))| async move {
             // A page compares up to a thousand versions.
-            let read = move || history(&registry, &template::read(&registry, &call, &of.prompt_type)?, &page);
-            tokio::task::spawn_blocking(read).await.expect("reading the log does not panic").map(Json)
+            let read =
+                move |registry: &Registry| history(registry, &template::read(registry, &call, &of.prompt_type)?, &page);
+            registry.read_aside(read).await.map(Json)
         },
     );
 }

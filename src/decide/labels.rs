@@ -1,7 +1,6 @@
 //! Moving labels. Every move, by any command, goes through `set_label`.
 
 use super::{Pointer, Step};
-
 use crate::model::{Error, Event, Name, Permission, Result, Scope, Share, Split, limits};
 use crate::render::{no_line, no_version};
 use crate::state::{Line, NOW, Position, Prompt, Timeline};

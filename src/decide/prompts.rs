@@ -94,14 +94,14 @@ impl Step<'_> {
         let Some(prompt) = self.state.find(name, NOW).filter(|prompt| prompt.is_personal()) else {
             return Ok(Scope::default());
         };
-        let mut own =
-            prompt.layers().map(|line| &line.scope).filter(|it| self.caller.may(Permission::Update, name, it));
-        match (given, own.next(), own.next()) {
-            (None, _, Some(_)) => {
-                Err(Error::refused("invalid_scope", format!("several users have a `{name}` of their own"))
-                    .hint("save it at one user's scope, with the description"))
-            }
-            (given, only, _) => Ok(given.or(only).cloned().unwrap_or_default()),
+        if let Some(given) = given {
+            return Ok(given.clone());
+        }
+        let mut own = prompt.layers().filter(|line| self.caller.may(Permission::Update, name, &line.scope));
+        match (own.next(), own.next()) {
+            (only, None) => Ok(only.map(|line| line.scope.clone()).unwrap_or_default()),
+            _ => Err(Error::refused("invalid_scope", format!("several users have a `{name}` of their own"))
+                .hint("save it at one user's scope, with the description")),
         }
     }
 

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use crate::api::Nothing;
 use crate::http::{ErrorStyle, Id, Json, Operation, Output, Query, Routes, failed, json_response};
-use crate::model::{Error, ErrorKind, Problem, Result};
+use crate::model::{Error, ErrorKind, Problem};
 
 pub fn add(routes: &mut Routes) {
     routes.errors = ErrorStyle {
@@ -51,16 +51,11 @@ fn add_prompts(routes: &mut Routes) {
         |registry, call, (Id(name), Query(request))| async move { writes::delete(&registry, &call, &name, &request).await },
     );
     routes.add("GET /api/public/v2/prompts", "Langfuse: list prompts by page", |registry, call, Query(request)| {
-        off_the_runtime(move || list::by_page(&registry, &call, &request))
+        registry.read_aside(move |registry| list::by_page(registry, &call, &request).map(Json))
     });
     routes.add("GET /api/public/v3/prompts", "Langfuse: list prompts by cursor", |registry, call, Query(request)| {
-        off_the_runtime(move || list::by_cursor(&registry, &call, &request))
+        registry.read_aside(move |registry| list::by_cursor(registry, &call, &request).map(Json))
     });
-}
-
-/// A list can look at every version of every prompt.
-async fn off_the_runtime<T: Send + 'static>(list: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Json<T>> {
-    tokio::task::spawn_blocking(list).await.expect("listing does not panic").map(Json)
 }
 
 fn add_others(routes: &mut Routes) {

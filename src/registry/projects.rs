@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Call, Registry, Stored};
-use crate::api::{ListProjects, Project, Projects, ShowProject, Written, page_size};
+use crate::api::{ListProjects, Project, Projects, ShowProject, Written, first_page};
 use crate::model::{Error, Object, Permission, Result, Shelf, Store, decode, limits};
 use crate::render::jinja::ProjectLookup;
 
@@ -29,16 +29,11 @@ impl Registry {
     }
 
     pub fn projects(&self, call: &Call, request: &ListProjects) -> Result<Projects> {
-        let (ids, size) = (
-            call.state.shelf(Shelf::Project, self.revision_at(call, request.at)?).map(|(id, _)| id),
-            page_size(request.limit),
-        );
+        let ids = call.state.shelf(Shelf::Project, self.revision_at(call, request.at)?).map(|(id, _)| id);
         let readable = ids.filter(|id| {
             Some(*id) > request.after.as_deref() && call.caller.may_in_some_scope(Permission::ProjectRead, id)
         });
-        let mut projects: Vec<String> = readable.take(size + 1).map(Into::into).collect();
-        let next = (projects.len() > size).then(|| projects[size - 1].clone());
-        projects.truncate(size);
+        let (projects, next) = first_page(readable.map(String::from), request.limit, String::clone);
         Ok(Projects { projects, next })
     }
 

@@ -10,7 +10,7 @@ use super::views::affected;
 use super::{Call, Registry};
 use crate::api::{
     DiffVersions, Difference, LayerSummary, ListPrompts, ListVersions, PromptDetails, PromptSummary, Prompts, Resolve,
-    Resolved, ShowPrompt, VersionDetails, Versions, page_size,
+    Resolved, ShowPrompt, VersionDetails, Versions, first_page, page_size,
 };
 use crate::model::{
     Caller, Content, Digest, Label, Name, Permission, Reference, Result, Scope, Selector, Store, bucket_of, diff,
@@ -111,7 +111,7 @@ impl Registry {
     }
 
     pub fn prompts(&self, call: &Call, request: &ListPrompts) -> Result<Prompts> {
-        let (at, size) = (self.revision_at(call, request.at)?, page_size(request.limit));
+        let at = self.revision_at(call, request.at)?;
         let (scope, prefix) =
             (request.scope.clone().unwrap_or_default(), request.prefix.as_deref().unwrap_or_default());
         let after = request.after.as_deref().unwrap_or_default();
@@ -124,12 +124,8 @@ impl Registry {
                 && call.caller.may_see(&header.name, &scope)
         });
         let with_line = wanted.filter_map(|(prompt, header)| Some((prompt, header, line_at(prompt, &scope, at)?)));
-        let mut prompts: Vec<_> = with_line
-            .map(|(prompt, header, line)| summary(&call.caller, prompt, header, line, at))
-            .take(size + 1)
-            .collect();
-        let next = (prompts.len() > size).then(|| prompts[size - 1].name.to_string());
-        prompts.truncate(size);
+        let summaries = with_line.map(|(prompt, header, line)| summary(&call.caller, prompt, header, line, at));
+        let (prompts, next) = first_page(summaries, request.limit, |last| last.name.to_string());
         Ok(Prompts { prompts, next })
     }
 

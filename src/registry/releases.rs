@@ -9,7 +9,7 @@ use super::views::{affected, type_of};
 use super::{Call, Registry, Write};
 use crate::api::{
     AsOf, ListProposals, Policies, ProposalDetails, ProposalStatus, Proposals, ProposedProject, ProposedStep,
-    SetPolicy, Written, page_size,
+    SetPolicy, Written, first_page,
 };
 use crate::decide::{self, Command, Situation};
 use crate::model::diff::{Change, diff, diff_documents};
@@ -61,16 +61,14 @@ impl Registry {
     }
 
     pub fn proposals(&self, call: &Call, request: &ListProposals) -> Result<Proposals> {
-        let (at, size) = (self.revision_at(call, request.at)?, page_size(request.limit));
+        let at = self.revision_at(call, request.at)?;
         let later =
             call.state.proposals.iter().skip(request.after.unwrap_or(0) as usize).take_while(|it| it.revision <= at);
         let wanted = later.filter(|it| {
             request.status.is_none_or(|wanted| wanted == status(it, at)) && may_see(&call.caller, &call.state, it)
         });
-        let mut proposals =
-            wanted.take(size + 1).map(|it| self.describe(call, it, at, false)).collect::<Result<Vec<_>>>()?;
-        let next = (proposals.len() > size).then(|| proposals[size - 1].id);
-        proposals.truncate(size);
+        let (page, next) = first_page(wanted, request.limit, |last| last.id);
+        let proposals = page.into_iter().map(|it| self.describe(call, it, at, false)).collect::<Result<_>>()?;
         Ok(Proposals { proposals, next })
     }
 

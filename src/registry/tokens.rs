@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use base64::Engine;
 
 use super::{Call, Registry, Write};
-use crate::api::{CreateToken, CreatedToken, ListTokens, TokenDetails, Tokens, Written, page_size};
+use crate::api::{CreateToken, CreatedToken, ListTokens, TokenDetails, Tokens, Written, first_page};
 use crate::decide::Command;
 use crate::log::{Folder, random, write_private};
 use crate::model::{Caller, Digest, Error, Grant, Result, TokenId};
@@ -47,7 +47,7 @@ impl Registry {
 
     pub fn tokens(&self, call: &Call, request: &ListTokens) -> Result<Tokens> {
         let at = self.revision_at(call, request.at)?;
-        let (is_admin, size) = (call.caller.is_admin(), page_size(request.limit));
+        let is_admin = call.caller.is_admin();
         let visible = call.state.tokens.iter().take_while(|token| token.since <= at).filter(|token| {
             Some(token.id.0) > request.after && (is_admin || Some(token.id) == call.caller.actor.token)
         });
@@ -60,9 +60,7 @@ impl Registry {
             expires: token.expires,
             revoked: token.revoked.is_some_and(|since| since <= at),
         });
-        let mut tokens: Vec<_> = details.take(size + 1).collect();
-        let next = (tokens.len() > size).then(|| tokens[size - 1].id.0);
-        tokens.truncate(size);
+        let (tokens, next) = first_page(details, request.limit, |last| last.id.0);
         Ok(Tokens { tokens, next })
     }
 
