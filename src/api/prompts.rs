@@ -53,6 +53,9 @@ pub struct PromptSummary {
     pub description: String,
     pub tags: Vec<String>,
     pub archived: bool,
+    /// It has no base, so it is a user's own template and not a layer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub personal: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -80,6 +80,11 @@ pub struct ProposalDetails {
     /// Of one pending proposal: why an approval would fail now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked: Option<String>,
+    /// Of one pending proposal: why this token may not approve it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cannot_approve: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cannot_reject: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

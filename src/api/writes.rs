@@ -139,6 +139,9 @@ pub struct Written {
     /// After a dry run: each prompt that would render differently, of those that the token may see.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affects: Option<Vec<Affected>>,
+    /// After a dry run: what would change, as a proposal lists it. The first 20 have their diffs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<super::ProposedStep>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

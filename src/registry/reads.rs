@@ -277,5 +277,6 @@ pub(super) fn summary(caller: &Caller, prompt: &Prompt, header: &Header, line: &
         description: prompt.details(&line.scope, at).description.clone(),
         tags: prompt.details(&line.scope, at).tags.clone(),
         archived: header.archived,
+        personal: prompt.base.newest(at).is_none(),
     }
 }

@@ -14,19 +14,23 @@ use crate::api::{
 use crate::decide::{self, Command, Situation};
 use crate::model::diff::{Change, diff, diff_documents};
 use crate::model::{
-    Caller, Content, Digest, Error, Event, Object, Permission, Policy, Result, Shelf, Split, Store, decode,
+    Caller, Content, Digest, Error, ErrorKind, Event, Name, Object, Permission, Policy, Result, Scope, Shelf, Split,
+    Store, decode,
 };
 use crate::state::{Line, Position, Proposal, State, Version};
 
-/// The prompt, as it was named then, and the scope of each step.
-pub(super) fn subjects<'a>(
-    state: &'a State,
-    proposal: &'a Proposal,
-) -> impl Iterator<Item = (&'a Event, &'a crate::model::Name, crate::model::Scope)> {
-    proposal.held.iter().filter(|event| event.is_promotion()).filter_map(|event| {
+/// An event that changes what is served, with its prompt, as that was named then, and its scope.
+type Subject<'a> = (&'a Event, &'a Name, Scope);
+
+pub(super) fn subjects<'a>(state: &'a State, proposal: &'a Proposal) -> impl Iterator<Item = Subject<'a>> {
+    promotions(state, &proposal.held, proposal.revision)
+}
+
+pub(super) fn promotions<'a>(state: &'a State, events: &'a [Event], at: u64) -> impl Iterator<Item = Subject<'a>> {
+    events.iter().filter(|event| event.is_promotion()).filter_map(move |event| {
         let (prompt, scope) = event.subject()?;
         let scope = scope.map_or(Some(Default::default()), |id| state.scope(id).cloned())?;
-        Some((event, state.prompt(prompt).name_at(proposal.revision), scope))
+        Some((event, state.prompt(prompt).name_at(at), scope))
     })
 }
 
@@ -88,6 +92,12 @@ impl Registry {
                 }
                 Err(error) => details.blocked = Some(error.to_string()),
             }
+            let refusal = |command| {
+                let error = decide::decide(self.situation(call), &[command]).err()?;
+                (error.kind == ErrorKind::Forbidden).then(|| error.to_string())
+            };
+            (details.cannot_approve, details.cannot_reject) =
+                (refusal(Command::Approve(id)), refusal(Command::Reject(id)));
         }
         Ok(details)
     }
@@ -127,9 +137,15 @@ impl Registry {
         Ok(Some(ProposedProject { id: id.to_string(), removed: body.is_none(), changes }))
     }
 
-    fn describe(&self, call: &Call, proposal: &Proposal, at: u64, with_diffs: bool) -> Result<ProposalDetails> {
+    /// The first `with_diffs` of them get their diffs.
+    pub(super) fn steps<'a>(
+        &self,
+        call: &Call,
+        subjects: impl Iterator<Item = Subject<'a>>,
+        with_diffs: usize,
+    ) -> Result<Vec<ProposedStep>> {
         let mut steps = Vec::new();
-        for (event, name, scope) in subjects(&call.state, proposal) {
+        for (event, name, scope) in subjects {
             let (label, from, to, split, new_name) = Default::default();
             let mut step = ProposedStep {
                 kind: type_of(event),
@@ -150,7 +166,8 @@ impl Registry {
                     let may_read = [Permission::Update, Permission::Promote]
                         .iter()
                         .any(|it| call.caller.may(*it, name, &step.scope));
-                    if let Some(line) = call.state.prompt(*prompt).line(&step.scope).filter(|_| with_diffs && may_read)
+                    if let Some(line) =
+                        call.state.prompt(*prompt).line(&step.scope).filter(|_| steps.len() < with_diffs && may_read)
                     {
                         let target = Position { version: *to, split: split.clone(), ..Position::default() };
                         step.diffs = self.diffs(line, *from, &target)?;
@@ -163,6 +180,11 @@ impl Registry {
             }
             steps.push(step);
         }
+        Ok(steps)
+    }
+
+    fn describe(&self, call: &Call, proposal: &Proposal, at: u64, with_diffs: bool) -> Result<ProposalDetails> {
+        let steps = self.steps(call, subjects(&call.state, proposal), if with_diffs { usize::MAX } else { 0 })?;
         let closed = proposal.closed.filter(|(revision, _)| *revision <= at);
         Ok(ProposalDetails {
             id: proposal.id,
@@ -173,6 +195,8 @@ impl Registry {
             project: self.proposed_project(call, proposal, with_diffs)?,
             affects: None,
             blocked: None,
+            cannot_approve: None,
+            cannot_reject: None,
         })
     }
 }

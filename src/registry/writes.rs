@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::releases::promotions;
 use super::views::affected;
 use super::{Call, Registry, Write, now};
 use crate::api::{Promote, Rollback, SaveVersion, Saved, UpdatePrompt, Written};
@@ -11,9 +12,11 @@ use crate::model::{Content, Error, Name, Permission, Result, Scope};
 use crate::render;
 use crate::state::NOW;
 
+const DRY_RUN_DIFFS: usize = 20;
+
 impl From<Outcome> for Written {
     fn from(Outcome { revision, changed, moved, warnings, proposal, .. }: Outcome) -> Self {
-        Self { revision, changed, moved, warnings, proposal, needs_approval: false, affects: None }
+        Self { revision, changed, moved, warnings, proposal, needs_approval: false, affects: None, steps: None }
     }
 }
 
@@ -154,6 +157,7 @@ impl Registry {
             changed: false,
             needs_approval,
             affects: Some(affects),
+            steps: Some(self.steps(call, promotions(&call.state, &decision.events, NOW), DRY_RUN_DIFFS)?),
             ..decision.outcome.into()
         })
     }
