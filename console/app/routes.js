@@ -13,5 +13,9 @@ export const VIEWS = new Map(
   Object.entries({
     "": { title: "Library", icon: "library", load: () => import("./views/library.js") },
     prompt: { title: "Editor", under: "", load: () => import("./views/editor.js") },
+    releases: { title: "Releases", icon: "releases", load: () => import("./views/releases.js") },
+    layers: { title: "Layers", icon: "layers", load: () => import("./views/layers.js") },
+    audit: { title: "Audit", icon: "clock", load: () => import("./views/audit.js") },
+    operations: { title: "Operations", icon: "pulse", load: () => import("./views/operations.js") },
   }),
 );

@@ -42,8 +42,10 @@ function Unchanged({ text, isFirst, isLast }) {
  * @param {string} after
  */
 function rows(before, after) {
+  // Or a line added at the end would show the one before it as changed.
+  const end = [before, after].every((text) => text && !text.endsWith("\n")) ? "\n" : "";
   /** @type {Piece[]} */
-  const pieces = diffLines(before, after, LIMIT) ?? [
+  const pieces = diffLines(before + end, after + end, LIMIT) ?? [
     { value: before, removed: true },
     { value: after, added: true },
   ];
