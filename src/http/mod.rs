@@ -111,10 +111,14 @@ struct App {
 
 impl App {
     async fn answer(self: Arc<Self>, request: hyper::Request<hyper::body::Incoming>) -> Result<Response, Infallible> {
-        Ok(match request.headers().contains_key(&fresh::MIN_REVISION) {
+        let response = match request.headers().contains_key(&fresh::MIN_REVISION) {
             true => Box::pin(fresh::answer(self.registry.clone(), request, |request| self.route(request))).await,
             false => self.route(request).await,
-        })
+        };
+        // The requests that are waiting go first, so that the answers leave together. Waking a caller costs the
+        // kernel more than a render, and a burst wakes it once.
+        tokio::task::yield_now().await;
+        Ok(response)
     }
 
     async fn route(&self, request: hyper::Request<hyper::body::Incoming>) -> Response {

@@ -85,7 +85,7 @@ struct Filler<'a> {
     project: Option<&'a jinja::ProjectLookup>,
     included: &'a [Result<Arc<str>>],
     values: Values<'a>,
-    for_jinja: OnceCell<jinja::Inputs>,
+    for_jinja: OnceCell<jinja::Inputs<'a>>,
     /// Taken in the order of `Unit::parts`.
     templates: slice::Iter<'a, Template>,
     /// Bytes that the output may still grow by.

@@ -31,7 +31,7 @@ impl<'a> Values<'a> {
         self.at(self.names.get_index_of(name)?)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, &Value)> {
         self.names.iter().zip(&self.values).filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)))
     }
 }

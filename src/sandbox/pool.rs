@@ -27,7 +27,7 @@ const GRACE: Duration = Duration::from_millis(700);
 /// How often a job that is past its slice is looked at.
 const TICK: Duration = Duration::from_millis(10);
 /// Waiting renders cross to a worker together, which saves most of their system calls and context switches. Only
-/// small ones of loaded plans do, and only while that worker answers within a tick.
+/// small ones do, and only while that worker answers within a tick.
 const BATCH_JOBS: usize = 16;
 const BATCH_INPUT_BYTES: usize = 16 << 10;
 /// An allocator keeps much of what a large render took. A worker that idles with more than this is replaced.
@@ -170,8 +170,8 @@ impl Place {
                 return End::Retired;
             }
             let may_share = |job: &Job| {
-                let is_loaded = matches!(&job.work, Work::Render(plan, _) if worker.index_of(plan).is_some());
-                was_quick && is_loaded && job.stopped_after.is_none() && job.body.len() <= BATCH_INPUT_BYTES
+                let is_render = matches!(job.work, Work::Render(..));
+                was_quick && is_render && job.stopped_after.is_none() && job.body.len() <= BATCH_INPUT_BYTES
             };
             let taken = self.pool.queue.lock().take(self.index, left.min(BATCH_JOBS), may_share);
             let Some((owner, jobs)) = taken else {

@@ -21,8 +21,8 @@ use crate::render::Plan;
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 /// A worker that holds more plans than this, or more bytes of them, drops them all.
-const PLANS: usize = 128;
-const PLAN_BYTES: usize = 1 << 20;
+const PLANS: usize = 512;
+const PLAN_BYTES: usize = 2 << 20;
 
 pub struct Worker {
     process: Child,
@@ -62,7 +62,7 @@ impl Worker {
         Ok(Self { process, pipe, confinement, done: 0, plans: Vec::new(), plan_bytes: 0 })
     }
 
-    pub fn index_of(&self, plan: &Arc<Plan>) -> Option<usize> {
+    fn index_of(&self, plan: &Arc<Plan>) -> Option<usize> {
         self.plans.iter().position(|held| held.as_ptr() == Arc::as_ptr(plan))
     }
 

@@ -8,11 +8,11 @@ use promptd::model::{Result, limits};
 use promptd::render::jinja::{Includes, Inputs, ProjectLookup, Template};
 use serde_json::Value;
 
-fn inputs(variables: &Value, includes: Includes, project: Option<ProjectLookup>) -> Inputs {
+fn inputs(variables: &Value, includes: Includes, project: Option<ProjectLookup>) -> Inputs<'_> {
     Inputs::new(variables.as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value)), includes, project)
 }
 
-fn plain_inputs(variables: &Value) -> Inputs {
+fn plain_inputs(variables: &Value) -> Inputs<'_> {
     inputs(variables, Includes::new(), None)
 }
 

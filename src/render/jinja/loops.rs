@@ -49,9 +49,9 @@ impl Run<'_> {
         let state = Arc::new(Loop { statement, outer: outer.clone(), depth, source, marker, progress });
         let variable = Value::from(Object::Loop(state.clone()));
         // Jinja2 runs the `else` unless some turn reached the end of the body.
-        let mut finished = false;
+        let (mut finished, mut scope) = (false, outer.inner()?);
         while let Some(item) = self.advance(&state)? {
-            let scope = outer.inner()?;
+            scope.renew()?;
             scope.set(&LOOP, variable.clone());
             self.assign(&each.target, item, &scope)?;
             match self.body(&each.body, &scope, out)? {

@@ -6,6 +6,7 @@ use minijinja::machinery::Span;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, Stmt};
 use minijinja::value::ValueKind;
 
+use super::abridged::Abridged;
 use super::builtins::{self, Builtin};
 use super::fail::{overflow, syntax, unsupported};
 use super::python::Value;
@@ -22,11 +23,12 @@ pub fn template(source: &str) -> Result<Body> {
 }
 
 fn read(source: &str) -> Result<Body> {
-    Lower { source, implicit: Vec::new(), scoped: false, escaping: false }.body(&[source::parse(source)?])
+    let source = &Abridged::new(source);
+    Lower { source, implicit: Vec::new(), scoped: false, escaping: false }.body(&[source::parse(&source.text)?])
 }
 
 struct Lower<'s> {
-    source: &'s str,
+    source: &'s Abridged<'s>,
     /// Those of `IMPLICIT` that were read since the innermost macro began.
     implicit: Vec<&'static str>,
     /// Inside a loop or `with`, whose names a `block` would not see.
@@ -37,7 +39,7 @@ struct Lower<'s> {
 
 impl Lower<'_> {
     fn text(&self, span: Span) -> &str {
-        self.source.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default()
+        self.source.text.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default()
     }
 
     fn body(&mut self, statements: &[Stmt]) -> Result<Body> {
@@ -59,7 +61,9 @@ impl Lower<'_> {
         let reuse = "reuse another prompt with `{% include \"name@label\" %}`, or with the `extends` field";
         Ok(match statement {
             Stmt::Template(root) => Statement::With([].into(), self.body(&root.children)?),
-            Stmt::EmitRaw(text) => Statement::Text(source::finish_trimming(self.source, text.span()).into()),
+            Stmt::EmitRaw(text) => {
+                Statement::Text(self.source.restore(source::finish_trimming(&self.source.text, text.span())).into())
+            }
             Stmt::EmitExpr(print) if self.escaping => {
                 let subject = self.expression(&print.expr)?;
                 Statement::Print(self.apply(builtins::filter("escape"), subject, &[], print.span())?)

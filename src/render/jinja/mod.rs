@@ -4,6 +4,7 @@
 //! Python's values, because minijinja's own machine has other rules for most operators, filters and printing, cannot
 //! change a list or dict, and does work that its fuel does not count.
 
+mod abridged;
 mod bounded;
 mod builtins;
 mod evaluate;
@@ -19,7 +20,7 @@ mod source;
 mod tree;
 mod work;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -68,7 +69,7 @@ pub fn needs_worker(source: &str) -> Option<Unbounded> {
 
 /// Checks a template and finds what it uses. Outside a worker, call it only if `needs_worker` is `None`.
 pub fn analyse(source: &str) -> Result<Analysis> {
-    names::find(&lower::template(&source::without_prose(&source::normalise(source)))?)
+    names::find(&lower::template(&source::normalise(source))?)
 }
 
 /// Answers `project(id)`. Its error fails the render as it is.
@@ -77,22 +78,27 @@ pub type ProjectLookup = Arc<dyn Fn(&str) -> Result<Value> + Send + Sync>;
 /// The rendered text of each include by its target as written. An error counts only if the include is reached.
 pub type Includes = HashMap<String, Result<Arc<str>>>;
 
+/// Values by name. The standard hasher would be a good part of a render.
+type Names<K> = HashMap<K, python::Value, foldhash::fast::RandomState>;
+
 /// What the templates of one prompt see in one render. Built once, and shared by its sections, one at a time.
-pub struct Inputs {
-    values: BTreeMap<Box<str>, python::Value>,
+pub struct Inputs<'a> {
+    values: Names<&'a str>,
     includes: Includes,
     project: Option<ProjectLookup>,
     budget: work::Budget,
 }
 
-impl Inputs {
-    pub fn new<'a>(
-        values: impl IntoIterator<Item = (&'a str, &'a Value)>,
+impl<'a> Inputs<'a> {
+    pub fn new<'v>(
+        values: impl IntoIterator<Item = (&'a str, &'v Value)>,
         includes: Includes,
         project: Option<ProjectLookup>,
     ) -> Self {
-        let values = values.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { values, includes, project, budget: work::Budget::new() }
+        // Room for the usual number, since a filtered iterator does not tell its length.
+        let mut known = Names::with_capacity_and_hasher(14, Default::default());
+        known.extend(values.into_iter().map(|(name, value)| (name, value.into())));
+        Self { values: known, includes, project, budget: work::Budget::new() }
     }
 }
 

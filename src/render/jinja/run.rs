@@ -1,16 +1,15 @@
 //! Running statements and macros.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Inputs;
 use super::fail::{invalid, unsupported};
 use super::objects::{Global, Object};
 use super::python::{Args, Key, Undo, Value, print};
 use super::tree::{Expression, Macro, Name, Statement, Target};
 use super::work::{self, ITEM, STEP};
+use super::{Inputs, Names};
 use crate::model::{Error, Result, limits};
 
 /// Macros and recursive loops inside one another. Python's own stack ends at about 250.
@@ -19,13 +18,22 @@ const CALL_DEPTH: usize = 250;
 /// The names that the template, one turn of a loop, one call or one `with` assigns.
 #[derive(Default)]
 pub struct Scope {
-    names: Mutex<HashMap<Name, Value>>,
+    names: Mutex<Names<Name>>,
     outer: Option<Arc<Scope>>,
 }
 
 impl Scope {
     pub fn inner(self: &Arc<Self>) -> Result<Arc<Self>> {
         work::charge(2 * ITEM).map(|()| Arc::new(Self { names: Mutex::default(), outer: Some(self.clone()) }))
+    }
+
+    /// Empties the scope for the next turn of its loop, or makes another if something has kept this one.
+    pub fn renew(self: &mut Arc<Self>) -> Result<()> {
+        match Arc::get_mut(self) {
+            Some(scope) => scope.names.get_mut().clear(),
+            None => *self = Arc::new(Self { names: Mutex::default(), outer: self.outer.clone() }),
+        }
+        work::charge(2 * ITEM)
     }
 
     pub fn set(&self, name: &Name, value: Value) {
@@ -62,7 +70,7 @@ pub enum Flow {
 
 /// One render of one template.
 pub struct Run<'a> {
-    pub inputs: &'a Inputs,
+    pub inputs: &'a Inputs<'a>,
     pub undo: Undo,
     /// A scope and a macro defined in it hold each other, until the end of the render empties the scope.
     pub captured: Vec<Arc<Scope>>,

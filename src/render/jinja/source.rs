@@ -1,6 +1,7 @@
 //! Reading a template's text as Jinja2 does.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use minijinja::machinery::{self, Span, Token, ast};
@@ -47,25 +48,6 @@ pub fn tokens(source: &str) -> impl Iterator<Item = Result<(Token<'_>, Span), mi
     machinery::tokenize(source, false, SYNTAX.clone())
 }
 
-/// The same tags on the same lines, with next to no text between them. For analysis, since the lexer is slow on text.
-pub fn without_prose(source: &str) -> String {
-    let (mut short, mut rest) = (String::new(), source);
-    while !rest.is_empty() {
-        let (prose, from_brace) = rest.split_at(memchr::memchr(b'{', rest.as_bytes()).unwrap_or(rest.len()));
-        // Some text stays where there was any, so that nothing joins up, and the rules on stray text still see it.
-        short.extend(prose.trim_start().chars().next().or(prose.chars().next()).filter(|first| *first != '\n'));
-        short.extend(std::iter::repeat_n('\n', memchr::memchr_iter(b'\n', prose.as_bytes()).count()));
-        let is_end = |(token, _): &(Token, Span)| matches!(token, Token::VariableEnd | Token::BlockEnd);
-        let end = tokens(from_brace)
-            .map_while(Result::ok)
-            .find(is_end)
-            .map_or(from_brace.len(), |(_, span)| span.end_offset as usize);
-        short.push_str(&from_brace[..end]);
-        rest = &from_brace[end..];
-    }
-    short
-}
-
 pub fn parse(source: &str) -> Result<ast::Stmt<'_>> {
     machinery::parse(source, "", SYNTAX.clone()).map_err(|error| explain(source, &error))
 }
@@ -93,16 +75,16 @@ fn explain(source: &str, error: &minijinja::Error) -> Error {
 }
 
 /// A stretch of text. A `-` in the tag beside it also trims the four control characters that Python counts as space.
-pub fn finish_trimming(source: &str, span: Span) -> &str {
-    let (start, end) = (span.start_offset as usize, span.end_offset as usize);
-    let (before, mut text, after) = (source[..start].trim_end(), &source[start..end], source[end..].trim_start());
+pub fn finish_trimming(source: &str, span: Span) -> Range<usize> {
+    let (mut start, mut end) = (span.start_offset as usize, span.end_offset as usize);
+    let (before, after) = (source[..start].trim_end(), source[end..].trim_start());
     if ["-%}", "-}}", "-#}"].iter().any(|mark| before.ends_with(mark)) && !before.ends_with("{#-#}") {
-        text = text.trim_start_matches(is_space);
+        start = end - source[start..end].trim_start_matches(is_space).len();
     }
     if ["{%-", "{{-", "{#-"].iter().any(|mark| after.starts_with(mark)) {
-        text = text.trim_end_matches(is_space);
+        end = start + source[start..end].trim_end_matches(is_space).len();
     }
-    text
+    start..end
 }
 
 /// The value of adjacent string literals, with Python's escapes. minijinja reads some of them as JSON does.
