@@ -1,9 +1,10 @@
 //! The other nodes, and the choice of the one that delivers events and webhooks.
 //!
-//! That is the oldest node that is current. Each node works this out by itself, so for a moment two may deliver, or
-//! none. Both outlets bear that.
+//! It goes on for as long as it is current, and then the oldest current node takes over. Each node works this out by
+//! itself, so for a moment two may deliver, or none. Both outlets bear that.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -109,27 +110,35 @@ impl Cluster {
         self.connection.lock().as_ref().is_ok_and(|connection| connection.since.elapsed() >= GREETING)
     }
 
-    /// Forgets the nodes that are long gone or have been restarted, and settles whether this one delivers.
-    pub async fn keep_roles(self: std::sync::Arc<Self>) {
+    /// Those that have been silent for long, or have been restarted.
+    fn forget_gone(&self) {
+        let mut peers = self.peers.lock();
+        let live = peers.values().filter_map(Peer::live).map(|it| it.name.clone());
+        let names: Vec<String> = live.chain([self.name.clone()]).collect();
+        peers.retain(|_, peer| match &peer.presence {
+            _ if peer.live().is_some() => true,
+            Some((presence, heard)) => heard.elapsed() < FORGOTTEN && !names.contains(&presence.name),
+            None => peer.ticket.is_some_and(|(_, shown)| shown.elapsed() < SILENT),
+        });
+    }
+
+    /// Keeps settling whether this node delivers.
+    pub async fn keep_roles(self: Arc<Self>) {
         loop {
-            let is_fit = self.standing.borrow().state() == NodeState::Current && self.has_met_peers();
-            let has_senior = {
-                let mut peers = self.peers.lock();
-                let live = peers.values().filter_map(Peer::live).map(|it| it.name.clone());
-                let names: Vec<String> = live.chain([self.name.clone()]).collect();
-                peers.retain(|_, peer| match &peer.presence {
-                    _ if peer.live().is_some() => true,
-                    Some((presence, heard)) => heard.elapsed() < FORGOTTEN && !names.contains(&presence.name),
-                    None => peer.ticket.is_some_and(|(_, shown)| shown.elapsed() < SILENT),
-                });
-                peers.iter().any(|(id, peer)| {
-                    let is_fit = |it: &Presence| it.state == NodeState::Current;
-                    peer.live().is_some_and(|it| is_fit(it) && (it.started, *id) < (self.started, self.id))
+            self.forget_gone();
+            let (state, did) = (self.standing.borrow().state(), *self.delivers.borrow());
+            let comes_first = |(id, peer): (&u64, &Peer)| {
+                peer.live().is_some_and(|it| {
+                    let is_older = (it.started, *id) < (self.started, self.id);
+                    let is_fit = matches!(it.state, NodeState::Current | NodeState::Joining);
+                    if did { it.delivers && is_older } else { it.delivers || is_fit && is_older }
                 })
             };
-            let delivers = is_fit && !has_senior;
+            let delivers =
+                state == NodeState::Current && self.has_met_peers() && !self.peers.lock().iter().any(comes_first);
             if self.delivers.send_if_modified(|did| std::mem::replace(did, delivers) != delivers) {
                 tracing::info!(delivers, "the node that delivers events and webhooks has changed");
+                self.show_presence();
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

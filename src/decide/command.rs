@@ -124,6 +124,9 @@ pub enum Command {
     AcceptFile {
         file: SourceFile,
         digest: Digest,
+        modified: Option<Time>,
+        /// A conflict unless this is the digest that was accepted last.
+        replaces: Option<Digest>,
     },
     /// Records a refusal. Does nothing if it is already recorded, with this digest and cause.
     RefuseFile {

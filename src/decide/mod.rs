@@ -124,7 +124,9 @@ impl<'a> Step<'a> {
                 self.describe(name, scope.as_ref(), description.as_ref(), tags.as_ref())
             }
             Command::SetDefaultLabel { name, label } => self.set_default_label(name, label),
-            Command::AcceptFile { file, digest } => self.accept_file(file, *digest),
+            Command::AcceptFile { file, digest, modified, replaces } => {
+                self.accept_file(file, *digest, *modified, *replaces)
+            }
             Command::RefuseFile { file, digest, cause } => self.refuse_file(file, *digest, cause),
             Command::ForgetFile(file) => self.forget_file(file),
             Command::Claim { file, name, scope, content, details } => {

@@ -2,18 +2,27 @@
 
 use super::Step;
 use crate::model::name::check_title;
-use crate::model::{Details, Digest, Error, Event, Name, Packed, Permission, Result, Scope, SourceFile, encode};
+use crate::model::{Details, Digest, Error, Event, Name, Packed, Permission, Result, Scope, SourceFile, Time, encode};
 use crate::render::no_line;
 use crate::state::{Claim, NOW};
 
 impl Step<'_> {
-    pub(super) fn accept_file(&mut self, file: &SourceFile, digest: Digest) -> Result<()> {
+    pub(super) fn accept_file(
+        &mut self,
+        file: &SourceFile,
+        digest: Digest,
+        modified: Option<Time>,
+        replaces: Option<Digest>,
+    ) -> Result<()> {
         self.check_file(file)?;
         let known = self.state.files.get(file);
+        if known.and_then(|known| known.accepted).map(|last| last.digest) != replaces {
+            return Err(Error::conflict("stale_file", "another copy of this file was loaded meanwhile"));
+        }
         if !known
             .is_some_and(|known| known.refused.is_none() && known.accepted.is_some_and(|last| last.digest == digest))
         {
-            self.emit(Event::FileAccepted { file: file.clone(), digest });
+            self.emit(Event::FileAccepted { file: file.clone(), digest, modified: modified.map(|time| time.0) });
         }
         Ok(())
     }

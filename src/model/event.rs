@@ -196,7 +196,13 @@ pub enum Event {
     #[serde(rename = "erased")]
     Erased(Erasure),
     #[serde(rename = "file.accepted")]
-    FileAccepted { file: SourceFile, digest: Digest },
+    FileAccepted {
+        file: SourceFile,
+        digest: Digest,
+        /// When the file was last written, in milliseconds. Only in a cluster, whose nodes compare their copies.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        modified: Option<i64>,
+    },
     #[serde(rename = "file.refused")]
     FileRefused { file: SourceFile, digest: Digest, cause: Digest },
     #[serde(rename = "file.forgotten")]

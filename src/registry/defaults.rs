@@ -39,7 +39,7 @@ impl Registry {
             let forced_by = forced_by.filter(|caller| caller.may_set_label(&prompt.name, &prompt.scope, &file.label));
             prompt.content.system[0].content = Some(text);
             let prompts = [Pushed { file: variable.into(), prompt }];
-            match self.load_file(&file, &prompts, forced_by.or(is_seeded.then_some(&source))).await {
+            match self.load_file(&file, None, &prompts, forced_by.or(is_seeded.then_some(&source))).await {
                 Err(error) if error.kind == ErrorKind::Unavailable => return Err(error),
                 Err(error) => {
                     tracing::warn!(variable, %error, "a deployment default was refused");
@@ -48,6 +48,7 @@ impl Registry {
                 Ok(_) => {}
             }
         }
+        self.save_copies();
         Ok(())
     }
 }

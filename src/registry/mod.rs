@@ -143,7 +143,7 @@ impl Registry {
             cluster.clone().map(|cluster| writer::Membership { cluster, metrics: metrics.cluster.clone() });
         let writer = Writer::start_with(stored.clone(), state, &mut metrics.registry(), clear_caches, membership);
         let sandbox = Sandbox::start(workers, &mut metrics.registry())?;
-        let sources = sources::Sources::new(&mut metrics.registry());
+        let sources = sources::Sources::new(folder.path(), &mut metrics.registry());
         Ok(Self {
             writer,
             sandbox,

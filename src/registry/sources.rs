@@ -1,12 +1,15 @@
 //! Loading watched and pushed files. One watched file, or one push, is one commit.
 
+mod copies;
 mod export;
 mod load;
 mod parts;
 mod plan;
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, oneshot};
 
@@ -16,7 +19,9 @@ use super::{Call, Registry, Write};
 use crate::api::sources::{FileStatus, Loaded, PushRequest, Pushed, ReloadRequest, Strategy};
 use crate::decide::Command;
 use crate::model::name::check_title;
-use crate::model::{Caller, Digest, Error, Permission, Result, SourceFile, Store, encode, limits};
+use crate::model::{
+    Caller, Digest, Error, Permission, Place, Result, SourceFile, Store, Time, Warning, encode, limits,
+};
 use crate::state::NOW;
 use load::Load;
 
@@ -27,15 +32,17 @@ const RELOADS: usize = 16;
 pub struct Sources {
     watcher: OnceLock<mpsc::Sender<Reload>>,
     parts: parts::Parts,
+    copies: Mutex<copies::Copies>,
     accepted: Counter,
     refused: Counter,
 }
 
 impl Sources {
-    pub fn new(metrics: &mut prometheus_client::registry::Registry) -> Self {
+    pub fn new(folder: &Path, metrics: &mut prometheus_client::registry::Registry) -> Self {
         Self {
             watcher: OnceLock::new(),
             parts: parts::Parts::default(),
+            copies: copies::Copies::read(folder),
             accepted: add(metrics, "files_accepted", "Changes of watched files that were loaded", Counter::default()),
             refused: add(metrics, "files_refused", "Changes of watched files that were refused", Counter::default()),
         }
@@ -79,11 +86,45 @@ impl Registry {
     }
 
     /// Loads one watched file, unless it is as it was when last accepted. `forced_by` lets it win its conflicts.
-    pub async fn load_file(&self, file: &SourceFile, prompts: &[Pushed], forced_by: Option<&Caller>) -> Result<Loaded> {
+    pub async fn load_file(
+        &self,
+        file: &SourceFile,
+        modified: Option<Time>,
+        prompts: &[Pushed],
+        forced_by: Option<&Caller>,
+    ) -> Result<Loaded> {
+        let (digest, modified) = (digest_of(prompts), modified.filter(|_| self.cluster().is_some()));
+        loop {
+            match self.load_copy((file, digest, modified), prompts, forced_by).await {
+                // Another node's copy came first, and this one has to be judged again.
+                Err(error) if error.code == "stale_file" => {}
+                loaded => return loaded.inspect(|_| self.note_copy(file, digest)),
+            }
+        }
+    }
+
+    async fn load_copy(
+        &self,
+        copy @ (file, digest, modified): (&SourceFile, Digest, Option<Time>),
+        prompts: &[Pushed],
+        forced_by: Option<&Caller>,
+    ) -> Result<Loaded> {
         let source = Caller::source(&file.source, &file.label);
         let call =
             self.call_as(Caller { actor: forced_by.unwrap_or(&source).actor.clone(), grants: source.grants.clone() });
-        let (state, digest) = (&call.state, digest_of(prompts));
+        let state = &call.state;
+        if forced_by.is_none() && self.is_older_copy(state, copy, prompts)? {
+            let message = "skipped: another node has loaded a newer copy; `promptd reload --force` loads this one";
+            let warning =
+                Warning::new("older_copy", message, Place { file: Some(file.path.to_string()), ..Place::default() });
+            tracing::warn!(source = ?file.source, warning = ?warning.to_string(), "a watched file is out of date");
+            return Ok(Loaded {
+                revision: state.revision,
+                unchanged: prompts.len(),
+                warnings: vec![warning],
+                ..Loaded::default()
+            });
+        }
         let record = state.files.get(file);
         // A prompt that moved to another file may have changed there before it came back.
         let moved = |Pushed { prompt, .. }: &Pushed| {
@@ -108,7 +149,8 @@ impl Registry {
             check: false,
         };
         let reason = format!("{} of a watched file", if forced_by.is_some() { "forced reload" } else { "reload" });
-        let write = Write::new([Command::AcceptFile { file: file.clone(), digest }], Some(reason));
+        let replaces = record.and_then(|it| it.accepted).map(|it| it.digest);
+        let write = Write::new([Command::AcceptFile { file: file.clone(), digest, modified, replaces }], Some(reason));
         let loaded = self.load(&call, &load, prompts[unchanged..].to_vec(), write).await;
         let loaded = loaded.map_err(|error| error.in_file(&file.path))?;
         self.sources.accepted.inc();

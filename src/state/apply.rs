@@ -89,7 +89,7 @@ impl State {
                 self.open_proposals.remove(proposal);
             }
             Event::Erased(erasure) => self.erase(erasure, blob),
-            Event::FileAccepted { file, digest } => {
+            Event::FileAccepted { file, digest, .. } => {
                 let state = self.files.entry(file.clone()).or_default();
                 (state.accepted, state.refused) = (Some(Attempt { digest: *digest, revision, time }), None);
             }

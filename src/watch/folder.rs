@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use crate::api::sources::Pushed;
 use crate::formats::{self, Parsed};
-use crate::model::{Digest, Error, Label, Place, Result, Warning, limits};
+use crate::model::{Digest, Error, Label, Place, Result, Time, Warning, limits};
 
 /// Changes whenever a file is written or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,11 +18,18 @@ pub struct Stamp {
     inode: u64,
     bytes: u64,
     changed: (i64, i64),
+    pub modified: Time,
 }
 
 impl Stamp {
     fn new(metadata: &Metadata) -> Self {
-        Self { inode: metadata.ino(), bytes: metadata.len(), changed: (metadata.ctime(), metadata.ctime_nsec()) }
+        let modified = Time(metadata.mtime().saturating_mul(1000).saturating_add(metadata.mtime_nsec() / 1_000_000));
+        Self {
+            inode: metadata.ino(),
+            bytes: metadata.len(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            modified,
+        }
     }
 
     /// `None` if there is no such file.

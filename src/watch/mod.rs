@@ -185,6 +185,7 @@ impl Watcher {
         for source in &mut self.sources {
             source.record_refusals(&self.registry, more_is_coming, reload, &mut report).await;
         }
+        self.registry.save_copies();
         report
     }
 }

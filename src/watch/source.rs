@@ -30,6 +30,8 @@ pub struct Source {
     /// What the last look could not read or passed over.
     errors: Vec<Error>,
     warnings: Vec<Warning>,
+    /// In the last round, if there was one.
+    refused: Option<HashSet<SourceFile>>,
 }
 
 struct Tracked {
@@ -85,7 +87,7 @@ impl Tracked {
 
 impl Source {
     pub fn new(name: Arc<str>, label: Label, root: PathBuf) -> Self {
-        Self { name, label, root, files: BTreeMap::new(), errors: Vec::new(), warnings: Vec::new() }
+        Self { name, label, root, files: BTreeMap::new(), errors: Vec::new(), warnings: Vec::new(), refused: None }
     }
 
     pub fn owns(&self, file: &SourceFile) -> bool {

@@ -91,7 +91,7 @@ impl Source {
         let forced_by = reload.filter(|it| it.force && self.may_force(&it.caller, prompts)).map(|it| &*it.caller);
         let loaded = async {
             self.check_owner(registry, &file, prompts)?;
-            registry.load_file(&file, prompts, forced_by).await
+            registry.load_file(&file, Some(self.files[path].entry.stamp.modified), prompts, forced_by).await
         };
         (path.into(), loaded.await)
     }
@@ -161,11 +161,17 @@ impl Source {
                 refusal.recorded = registry.refuse_file(&file(), refusal.digest, &refusal.error).await.is_ok();
             }
         }
-        let state = registry.state();
-        for (file, _) in
-            state.files.iter().filter(|(file, it)| it.refused.is_some() && self.owns(file) && !refused.contains(*file))
-        {
-            registry.forget_refusal(file).await.ok();
+        let (state, before) = (registry.state(), self.refused.take());
+        // In a cluster the refusal may be of another node's copy. At the start there is no telling.
+        let is_own = |file: &SourceFile| {
+            registry.cluster().is_none()
+                || !self.files.contains_key(&*file.path) && before.as_ref().is_none_or(|before| before.contains(file))
+        };
+        for (file, _) in state.files.iter().filter(|(file, it)| it.refused.is_some() && self.owns(file)) {
+            if !refused.contains(file) && is_own(file) && registry.forget_refusal(file).await.is_err() {
+                refused.insert(file.clone());
+            }
         }
+        self.refused = Some(refused);
     }
 }
