@@ -6,12 +6,13 @@ import threading
 
 
 class Link:
-    """What connects to `port` reaches `target`, which is a port too."""
+    """What connects to `port` reaches `target`, which is a port too. `edit_out` and `edit_back` can change each read."""
 
     def __init__(self, target):
         self.target, self.listener = target, socket.create_server(("127.0.0.1", 0))
         self.port, self.sockets, self.is_broken = self.listener.getsockname()[1], set(), False
         self.out, self.back = threading.Event(), threading.Event()
+        self.edit_out = self.edit_back = bytes
         self.mend()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -48,18 +49,18 @@ class Link:
         with contextlib.suppress(OSError), near, socket.create_connection(("127.0.0.1", self.target)) as far:
             self.sockets |= {near, far}
             if not self.is_broken:
-                answers = threading.Thread(target=pump, args=(far, near, self.back), daemon=True)
+                answers = threading.Thread(target=pump, args=(far, near, self.back, lambda it: self.edit_back(it)), daemon=True)
                 answers.start()
-                pump(near, far, self.out)
+                pump(near, far, self.out, lambda it: self.edit_out(it))
                 answers.join()
             self.sockets -= {near, far}
 
 
-def pump(source, sink, gate):
+def pump(source, sink, gate, edit):
     with contextlib.suppress(OSError):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while (data := source.recv(1 << 16)) and gate.wait():
-            sink.sendall(data)
+            sink.sendall(edit(data))
     gate.wait()
     shut(sink)
 
