@@ -15,8 +15,8 @@ pub const FRAME_FORMAT: u32 = 1;
 pub enum Kind {
     /// Commits with their text, and the answers that are kept for retries. There may be none.
     Batch,
-    /// A batch that is applied by rewriting the log, without the answers that have these keys.
-    Erasure(Vec<Digest>),
+    /// The keys of the stored answers that are erased, and a batch that is applied by rewriting the log.
+    Erasure,
     /// A backup of the whole log, up to this revision.
     Snapshot(u64),
     /// Random bytes.

@@ -132,6 +132,10 @@ pub fn diverged(cause: impl Display) -> Error {
     .hint("to join that cluster, start it on an empty data folder; to keep its data, start it without --cluster")
 }
 
+pub fn is_diverged(fault: &Error) -> bool {
+    fault.code == DIVERGED
+}
+
 /// Whether a fault lasts until an operator acts.
 pub fn halts(fault: &Error) -> bool {
     fault.kind == ErrorKind::Corrupt || [UNFIT, DIVERGED].contains(&&*fault.code)

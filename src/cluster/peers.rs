@@ -118,7 +118,7 @@ impl Cluster {
         peers.retain(|_, peer| match &peer.presence {
             _ if peer.live().is_some() => true,
             Some((presence, heard)) => heard.elapsed() < FORGOTTEN && !names.contains(&presence.name),
-            None => peer.ticket.is_some_and(|(_, shown)| shown.elapsed() < SILENT),
+            None => peer.ticket().is_some(),
         });
     }
 

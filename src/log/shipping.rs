@@ -71,9 +71,9 @@ pub struct Replacement {
 }
 
 impl Log {
-    /// A file beside the log, with the given ending.
-    pub fn beside(&self, ending: &str) -> PathBuf {
-        self.path.with_file_name(ending)
+    /// Another file of the log's folder.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.path.with_file_name(name)
     }
 
     /// The hash of a commit, and zeros for revision 0.
@@ -95,8 +95,8 @@ impl Log {
         Ok(Replacement { file, log })
     }
 
-    /// As after `rewrite`, an error may come after the swap. Only a log without commits may get another history.
-    pub fn replace(&self, Replacement { file, log }: Replacement) -> Result<()> {
+    /// As `rewrite`, gives whether the rename is known to be durable. Only a log without commits may get another history.
+    pub fn replace(&self, Replacement { file, log }: Replacement) -> Result<Result<()>> {
         if log.history() != self.history() && self.adopted.get().is_some() {
             return Err(Error::corrupt("this node has already taken the history of another stream").hint("restart it"));
         }
@@ -105,6 +105,6 @@ impl Log {
             self.adopted.get_or_init(|| log.history().into());
         }
         self.handle.store(log.handle.into_inner());
-        sync_folder_of(&self.path).map_err(failed(&self.path))
+        Ok(sync_folder_of(&self.path).map_err(failed(&self.path)))
     }
 }

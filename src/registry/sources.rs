@@ -161,6 +161,11 @@ impl Registry {
     pub async fn refuse_file(&self, file: &SourceFile, digest: Digest, error: &Error) -> Result<()> {
         let mut cause = error.to_string();
         cause.truncate(cause.floor_char_boundary(limits::DETAILS_BYTES));
+        // The watcher asks at every look, and in a cluster even a write that changes nothing takes a message.
+        let last = self.state().files.get(file).and_then(|record| record.refused);
+        if last.is_some_and(|(attempt, last)| (attempt.digest, last) == (digest, Digest::of(&cause))) {
+            return Ok(());
+        }
         if self.note(file, Command::RefuseFile { file: file.clone(), digest, cause }).await? {
             self.sources.refused.inc();
         }

@@ -12,7 +12,7 @@ from support.nats import metric
 from support.nodes import LOG, standing, until_written, versions
 
 pytest_plugins = ["support.nats", "support.nodes"]
-ACK = re.compile(rb'(MSG \S+ \d+) \d+\r\n\{"stream":"PROMPTD_LOG", ?"seq":\d+\}\r\n')
+ACK = re.compile(rb'(MSG \S+ \d+) +\d+\r\n\{"stream":"PROMPTD_LOG", ?"seq": ?\d+\}\r\n')
 REFUSAL = b'{"error":{"code":400,"err_code":10071,"description":"wrong last sequence"}}'
 
 

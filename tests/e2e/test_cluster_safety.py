@@ -44,7 +44,9 @@ def test_a_stream_that_would_drop_commits_is_refused_and_left_alone(broker, tmp_
 
 def test_a_limit_that_is_set_later_stops_writes_until_it_is_lifted(nodes):
     js = nodes.nats.js
-    config = nodes.nats.run(js.add_stream(name=LOG, subjects=["promptd.log", "promptd.log.>"], max_msg_size=4096)).config
+    config = nodes.nats.run(
+        js.add_stream(name=LOG, subjects=["promptd.log", "promptd.log.>"], max_msg_size=4096)
+    ).config
     node = nodes.node().start()
     nodes.nats.run(js.update_stream(config.evolve(max_age=3600)))
     eventually(lambda: standing(node)["state"] == "halted")
@@ -79,9 +81,10 @@ def test_a_subscriber_can_neither_read_nor_write_the_log(start_nats, start_daemo
     for subject in denied:
         agents.publish(subject, b"forged")
     eventually(lambda: len(agents.errors) == len(closed) + len(denied))
+    asker = broker.connect(user="agents", password="secret-of-agents")
     for call in calls:
         with pytest.raises(nats.errors.NoRespondersError):
-            agents.request(f"promptd.js.{call}", {"seq": before})
+            asker.request(f"promptd.js.{call}", {"seq": before})
 
     # Nor through an answer, which the node publishes with its own rights.
     own = agents.listen("_INBOX.own")

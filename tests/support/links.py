@@ -49,7 +49,9 @@ class Link:
         with contextlib.suppress(OSError), near, socket.create_connection(("127.0.0.1", self.target)) as far:
             self.sockets |= {near, far}
             if not self.is_broken:
-                answers = threading.Thread(target=pump, args=(far, near, self.back, lambda it: self.edit_back(it)), daemon=True)
+                answers = threading.Thread(
+                    target=pump, args=(far, near, self.back, lambda it: self.edit_back(it)), daemon=True
+                )
                 answers.start()
                 pump(near, far, self.out, lambda it: self.edit_out(it))
                 answers.join()

@@ -56,15 +56,15 @@ impl Thread {
     pub(super) fn rewrite(&mut self, batch: &Batch, replies: &HashSet<Digest>) -> Result<()> {
         let (state, synced) = self.stored.log.rewrite(batch, replies, now())?;
         self.commits.inc_by(batch.commits.len() as u64);
-        self.start_afresh(state);
-        // No later write may be acknowledged while a power cut could still bring the old file back.
-        self.is_open = synced.is_ok();
+        self.start_afresh(state, &synced);
         synced
     }
 
     /// Publishes the state of a new file. The caches are emptied before, so that no reader of that state is served
     /// erased text, and after, because a reader of the old one may just have put some back.
-    pub(super) fn start_afresh(&self, state: State) {
+    pub(super) fn start_afresh(&mut self, state: State, synced: &Result<()>) {
+        // No later write may be acknowledged while a power cut could still bring the old file back.
+        self.is_open = synced.is_ok();
         let clear = || {
             self.stored.clear();
             (self.clear_caches)();

@@ -23,9 +23,9 @@ use tokio::time::sleep;
 pub use join::{MEMBER_FILE, leave_cluster};
 
 use super::{BATCH_WRITES, QUEUE, Task, Thread};
-use crate::cluster::{self, Cluster, Tip, halts, is_waiting};
+use crate::cluster::{self, Cluster, Tip, halts, is_diverged, is_waiting};
 use crate::log::Batch;
-use crate::model::{Error, Result};
+use crate::model::{Error, ErrorKind, Result};
 use crate::registry::now;
 use crate::state::State;
 
@@ -34,6 +34,7 @@ const INSPECTION: Duration = Duration::from_millis(500);
 /// For how long writes wait for a stream that fails. One more unanswered request still ends within ten seconds.
 const PATIENCE: Duration = Duration::from_millis(6500);
 const RETRY: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A ticket that lapses makes no news.
 const TURN_CHECK: Duration = Duration::from_millis(50);
 
@@ -107,6 +108,16 @@ pub(super) fn run(thread: Thread, tasks: mpsc::Receiver<Task>, Membership { clus
         node.cluster.end_turn();
         node.cluster.leave().await;
     });
+}
+
+fn report(fault: &Error) {
+    if halts(fault) {
+        tracing::error!(%fault, "this node has stopped writing");
+    } else if is_waiting(fault) {
+        tracing::info!(cause = %fault, "waiting to join the cluster");
+    } else {
+        tracing::warn!(%fault, "this node is out of step with the cluster; trying again");
+    }
 }
 
 impl Task {
@@ -195,28 +206,29 @@ impl Node {
     fn note(&mut self, fault: &Error, started: Instant) -> bool {
         self.cluster.end_turn();
         self.metrics.failures.inc_by((!is_waiting(fault)).into());
-        self.cluster.standing.send_modify(|standing| match standing.fault.replace(fault.clone()) {
-            Some(known) if known == *fault => {}
-            _ if halts(fault) => tracing::error!(%fault, "this node has stopped writing"),
-            _ if is_waiting(fault) => tracing::info!(cause = %fault, "waiting to join the cluster"),
-            _ => tracing::warn!(%fault, "the cluster's stream cannot be used; trying again"),
+        self.cluster.standing.send_modify(|standing| match &standing.fault {
+            // Losing the connection does not make its history the cluster's.
+            Some(known) if known == fault || is_diverged(known) && !halts(fault) => {}
+            _ => report(standing.fault.insert(fault.clone())),
         });
         // A step that was long for good reasons has not been failing all that time.
         let since = started.max(Instant::now().checked_sub(cluster::ANSWER_TIMEOUT).unwrap_or(started));
-        self.failing_since.get_or_insert(since).elapsed() >= PATIENCE || halts(fault)
+        self.failing_since.get_or_insert(since).elapsed() >= PATIENCE
     }
 
     async fn fail(&mut self, fault: Error, started: Instant) {
         self.place = None;
         // A failure of the disk is on record, and shows again in the next step.
         let _ = self.sync();
-        let gives_up = self.note(&fault, started);
-        let until = tokio::time::Instant::now() + if halts(&fault) { INSPECTION } else { RETRY };
-        if !gives_up {
+        // Neither mends itself in a moment, and finding it again can take reading a whole snapshot.
+        let is_lasting = halts(&fault) || fault.code == "storage_failed";
+        let pause = if is_lasting { (started.elapsed() * 10).clamp(INSPECTION, LONGEST_PAUSE) } else { RETRY };
+        let until = tokio::time::Instant::now() + pause;
+        if !self.note(&fault, started) && !is_lasting {
             return tokio::time::sleep_until(until).await;
         }
         let refusal = match halts(&fault) {
-            true => fault.with_kind(crate::model::ErrorKind::Unavailable),
+            true => fault.with_kind(ErrorKind::Unavailable),
             false => cluster::unavailable(&fault.message).hint("nothing changed; try again, or try another node"),
         };
         self.take_tasks(QUEUE + BATCH_WRITES);

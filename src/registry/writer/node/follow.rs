@@ -3,12 +3,13 @@
 use std::io::Write;
 
 use futures_util::StreamExt;
+use serde_bytes::ByteBuf;
 
 use super::Node;
 use super::snapshot::Spool;
 use crate::cluster::{Frame, Kind, Message, diverged, unavailable};
 use crate::log::Batch;
-use crate::model::{Result, Staged};
+use crate::model::{Error, Result, Staged, decode};
 
 /// Messages that are asked for before the first has come.
 const IN_FLIGHT: usize = 16;
@@ -68,7 +69,7 @@ impl Node {
         };
         entry.parts += 1;
         match (&kind, &mut entry.spool) {
-            (Kind::Batch | Kind::Erasure(_), _) => entry.bytes.extend(bytes),
+            (Kind::Batch | Kind::Erasure, _) => entry.bytes.extend(bytes),
             (_, Some(spool)) => spool.file.write_all(&bytes).map_err(super::snapshot::failed)?,
             _ => {}
         }
@@ -85,10 +86,11 @@ impl Node {
                 self.thread.unsynced.extend(batch);
                 Ok(())
             }
-            (Kind::Erasure(replies), _) => {
-                let batch = Batch::from_bytes(&entry.bytes)?;
+            (Kind::Erasure, _) => {
+                let (replies, batch): (_, ByteBuf) = decode(&entry.bytes)?;
+                let batch = Batch::from_bytes(&batch)?;
                 self.check_follows(&batch)?;
-                self.rewrite(&batch, &replies.into_iter().collect())
+                self.rewrite(&batch, &replies)
             }
             (_, Some(spool)) => self.install(&spool),
             _ => Ok(()),
@@ -123,7 +125,7 @@ impl Node {
         }
     }
 
-    fn gap(&self) -> crate::model::Error {
+    fn gap(&self) -> Error {
         let revision = self.state.revision;
         unavailable(format!("the stream lacks what follows revision {revision}, until a node that has it refills it"))
     }

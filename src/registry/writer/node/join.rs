@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::{Node, Place};
-use crate::cluster::{Contents, Frame, GREETING, Info, Message, Stream, Tip, diverged, unavailable, waiting};
+use crate::cluster::{
+    Contents, Frame, GREETING, Info, Message, Stream, Tip, diverged, is_diverged, unavailable, waiting,
+};
 use crate::log::{Log, write_private};
 use crate::model::{Error, Result};
 
@@ -116,7 +118,9 @@ impl Node {
         let has_joined = self.cluster.standing.borrow().has_joined;
         let wait = if revision > 0 && (has_joined || is_member) { REGROUPING } else { GREETING };
         let is_early = self.lacking_since.get_or_insert_with(Instant::now).elapsed() < wait;
-        match self.cluster.node_ahead_of(revision) {
+        // A node that was the odd one out fills the stream only if no other has anything.
+        let is_odd = self.cluster.standing.borrow().fault.as_ref().is_some_and(is_diverged);
+        match self.cluster.node_ahead_of(if is_odd { 0 } else { revision }) {
             Some(node) => Err(waiting(format!("the node `{node}` has more commits, and is to fill the stream"))),
             None if is_early || !self.cluster.has_met_peers() => {
                 Err(waiting("the stream is new or has lost commits; listening for a node that has more than this one"))

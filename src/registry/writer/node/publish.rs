@@ -15,9 +15,6 @@ use crate::state::State;
 const ENTRY_BYTES: usize = 1 << 20;
 /// For how long other nodes wait for this one's turn to end. It grows with each race that is lost.
 const TURN: Duration = Duration::from_secs(2);
-/// The ticket and the time for an entry of several frames, which any other node's would cut short.
-const FIRST: u64 = 0;
-const LONG_TURN: Duration = Duration::from_secs(600);
 
 const UNKNOWN: &str = "outcome_unknown";
 
@@ -33,11 +30,6 @@ impl Node {
     pub(super) fn has_turn(&self) -> bool {
         self.cluster.want_turn(self.ticket, TURN * (1 + self.losses));
         self.cluster.is_turn_of(self.ticket)
-    }
-
-    /// Until `end_turn`.
-    pub(super) fn hold_turn(&self) {
-        self.cluster.want_turn(FIRST, LONG_TURN);
     }
 
     pub(super) async fn publish_waiting(&mut self) -> Result<()> {
@@ -101,15 +93,13 @@ impl Node {
             let bytes = std::mem::replace(&mut next, read()?);
             let (is_last, place) = (next.is_empty(), self.place());
             let (sequence, tip) = (place.sequence + 1, if is_last { tip.clone() } else { place.tip.clone() });
-            // Only the last frame is acted on, and the keys of an erasure are not worth sending with each.
-            let kind = if !is_last && matches!(kind, Kind::Erasure(_)) { Kind::Batch } else { kind.clone() };
-            let frame = Frame { promptd: FRAME_FORMAT, sequence, entry, part, is_last, kind, tip, bytes };
+            let frame = Frame { promptd: FRAME_FORMAT, sequence, entry, part, is_last, kind: kind.clone(), tip, bytes };
             if let Some(winner) =
                 self.store(&frame).await.map_err(|fault| if is_last { unknown(&fault) } else { fault })?
             {
                 self.metrics.races_lost.inc();
+                // It keeps its ticket, or the winner could slip in again before that is shown anew.
                 self.losses += 1;
-                self.cluster.end_turn();
                 return self.take(winner).map(|()| false);
             }
             let place = self.place();
@@ -119,7 +109,7 @@ impl Node {
                 (self.ticket, self.losses) = (sequence + 1, 0);
                 break;
             }
-            self.hold_turn();
+            self.cluster.hold_turn();
         }
         self.metrics.publishes.inc();
         self.working();

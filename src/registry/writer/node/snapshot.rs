@@ -5,18 +5,24 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_bytes::ByteBuf;
 
 use super::super::{Task, contained};
 use super::Node;
 use super::publish::is_unknown;
 use crate::cluster::{Contents, Kind, Tip, diverged, unavailable, waiting};
 use crate::log::{Batch, Log, Replacement};
-use crate::model::{Digest, Error, Result};
+use crate::model::{Digest, Error, Result, encode};
 use crate::state::State;
 
 const SPOOL_FILE: &str = "snapshot";
 /// NATS frees a stream's file only once every message in it is purged, and such a file holds up to 8 MiB.
 const PADDING_BYTES: usize = 9 << 20;
+
+/// For an entry that another node was already publishing to land.
+const SETTLING: Duration = Duration::from_millis(200);
 
 pub(super) fn failed(error: std::io::Error) -> Error {
     Error::unavailable("storage_failed", format!("cannot keep a snapshot in the data folder: {error}"))
@@ -71,12 +77,10 @@ impl Node {
     pub(super) fn replace(&mut self, replacement: Replacement) -> Result<()> {
         let mut state = State::default();
         replacement.log.catch_up(&mut state, u64::MAX)?;
-        let replaced = self.thread.stored.log.replace(replacement);
-        self.thread.is_open = replaced.is_ok();
-        replaced?;
-        self.thread.start_afresh(state);
+        let synced = self.thread.stored.log.replace(replacement)?;
+        self.thread.start_afresh(state, &synced);
         self.reload();
-        Ok(())
+        synced
     }
 
     pub(super) fn rewrite(&mut self, batch: &Batch, replies: &HashSet<Digest>) -> Result<()> {
@@ -89,13 +93,13 @@ impl Node {
     /// The erasure at the front of the queue. It keeps the turn from the search until the stream is clean.
     pub(super) async fn erase(&mut self) -> Result<()> {
         self.sync()?;
-        self.hold_turn();
+        self.cluster.hold_turn();
         let Some(Task::Erase(erasure, _)) = self.waiting.front() else { return Ok(()) };
         let prepared = contained(|| self.thread.prepare_erasure(erasure));
         let (kind, bytes, tip) = match &prepared {
             Ok(it) => {
                 let tip = Tip { holds_erased: true, ..self.tip_after(&it.state) };
-                (Kind::Erasure(it.replies.iter().copied().collect()), it.batch.to_bytes(), tip)
+                (Kind::Erasure, encode(&(&it.replies, ByteBuf::from(it.batch.to_bytes()))), tip)
             }
             Err(_) => (Kind::Batch, Batch::default().to_bytes(), self.tip_after(&self.state.clone())),
         };
@@ -144,24 +148,28 @@ impl Node {
         if contents.first_seq < base && !holds_erased {
             return self.cluster.stream()?.purge_before(base).await;
         }
-        if holds_erased || contents.first_seq > base || contents.has_holes() {
-            // Not before its turn, for the node that erased may still be at work.
-            if self.has_turn() {
-                tracing::warn!(
-                    revision,
-                    "the stream lacks messages or holds erased text; replacing it with a snapshot"
-                );
-                return self.publish_snapshot().await;
-            }
-            self.cluster.end_turn();
+        let is_sound = !holds_erased && contents.first_seq == base && !contents.has_holes();
+        // The node that erased may still be at work.
+        if is_sound || self.cluster.is_turn_held() {
+            return Ok(());
         }
-        Ok(())
+        self.cluster.hold_turn();
+        tokio::time::sleep(SETTLING).await;
+        self.follow(self.cluster.take_announced()).await?;
+        self.check_tip()?;
+        self.sync()?;
+        if self.place().tip.base != base {
+            self.cluster.end_turn();
+            return Ok(());
+        }
+        tracing::warn!(revision, "the stream lacks messages or holds erased text; replacing it with a snapshot");
+        self.publish_snapshot().await
     }
 
     /// Publishes the whole log, and purges all before it.
     async fn publish_snapshot(&mut self) -> Result<()> {
         let overtaken = || waiting("another node wrote to the stream during a snapshot");
-        self.hold_turn();
+        self.cluster.hold_turn();
         self.place().entry = None;
         let mut spool = Spool::create(&self.thread.stored.log)?;
         self.thread.stored.log.backup(&spool.path, &|_, _| ())?;
