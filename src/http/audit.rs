@@ -39,6 +39,8 @@ impl Output for Export {
     }
 
     fn describe(operation: &mut Operation) {
-        operation.answer_as::<EventView>("200", JSON_LINES, "One event to a line or, as `text/csv`, to a row");
+        let description = "One event to a line, or to a row";
+        operation.answer_as::<EventView>("200", JSON_LINES, description);
+        operation.answer_as::<String>("200", "text/csv", description);
     }
 }

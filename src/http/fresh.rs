@@ -28,6 +28,8 @@ pub fn describe(operation: &mut Operation) {
         A node that lacks it for a second answers 503 `behind`. A node of a cluster adds `Promptd-Cursor` to its \
         answer, to be sent here next time, and `Promptd-Stale`, in seconds, if it is cut off.",
     );
+    // These refusals come before the route, so they are problems in the other APIs too.
+    operation.problems();
 }
 
 pub async fn answer<B, F: Future<Output = Response>>(

@@ -76,10 +76,11 @@ impl Operation<'_> {
         self.answer_as::<T>(&status.to_string(), "application/json", description);
     }
 
+    /// A status can be given several media types.
     pub fn answer_as<T: JsonSchema>(&mut self, status: &str, media_type: &str, description: &str) {
-        let schema = self.generator.subschema_for::<T>();
-        self.fields["responses"][status] =
-            json!({"description": description, "content": {media_type: {"schema": schema}}});
+        let (schema, answer) = (self.generator.subschema_for::<T>(), &mut self.fields["responses"][status]);
+        answer["description"] = description.into();
+        answer["content"][media_type] = json!({"schema": schema});
     }
 
     pub fn empty_answer(&mut self, status: impl ToString, description: &str) {
