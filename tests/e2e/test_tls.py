@@ -1,13 +1,19 @@
 """The daemon's own TLS."""
 
+import re
 import ssl
+import subprocess
 
 import httpx
 import pytest
-from support.daemon import Daemon, eventually, refused, run_cli
+from support.cli import failure
+from support.clients import caught_up, code_of
+from support.daemon import ROOT, Daemon, eventually, refused, run_cli
 from support.nats import metric
 from support.sockets import dial, read_until_closed
 from support.tls import Authority, openssl
+
+pytest_plugins = ["support.clients"]
 
 
 @pytest.fixture
@@ -38,6 +44,29 @@ def test_it_serves_https_and_tells_a_plain_caller_so(start_secure, ca):
     assert served_name(daemon, ca) == served_name(daemon, ca, ssl.TLSVersion.TLSv1_2) == "first"
     refused(httpx.get(f"http://{daemon.address}/healthz"), 400, "tls_required", "https://")
     assert daemon.stop() == 0
+
+
+def test_callers_trust_the_authority_that_the_docs_make_and_no_other(
+    start_secure, ca, tmp_path, connect, start_program
+):
+    (own := tmp_path / "own").mkdir()
+    (script,) = re.findall(r"```sh\n(key=.*?)```", (ROOT / "docs/tls.md").read_text(), re.DOTALL)
+    subprocess.run(["bash", "-ec", script], cwd=own, check=True, capture_output=True)
+    api, trusted = start_secure(files=(own / "server.pem", own / "server.key")).api, own / "ca.pem"
+    api.publish("a/b", "one")
+
+    assert api.cli("render", "a/b", "--ca-file", trusted).stdout.strip() == "one"
+    assert api.cli("render", "a/b", env={"PROMPTD_CA_FILE": trusted}).stdout.strip() == "one"
+    for flags in [[], ["--ca-file", ca.file]]:
+        assert "certificate" in failure(api, "list", *flags)
+    assert "server.key" in failure(api, "list", "--ca-file", own / "server.key")
+
+    assert start_program(api, PROMPTD_CA_FILE=trusted).turn({"ref": "a/b"})[0]["system"] == "one"
+    client = connect(api, ca_file=trusted, timeout=60)
+    assert client.render("a/b").system == "one"
+    api.publish("a/b", "two")
+    assert caught_up(client, api).render("a/b").system == "two"
+    assert code_of(connect(api, ca_file=ca.file, cache=False).render, "a/b") == "unreachable"
 
 
 @pytest.mark.parametrize("kind", ["rsa:2048", "ed25519"])
