@@ -86,7 +86,7 @@ VALID = [
     ("POST /v1/edits", {"name": "a/b", "from": 1, "draft": True, "edits": [{"set": SECTION}, {"add": {"name": "n"}}]}),
     (
         "POST /v1/evaluations",
-        {"name": "a/b", "version": 1, "verdict": "pass", "metrics": [{"name": "m", "value": 0.5}], "summary": "s"},
+        {"name": "a/b", "version": 1, "verdict": "pass", "metrics": [{"label": "m", "value": 0.5}], "summary": "s"},
     ),
     ("PATCH /v1/prompt", {"name": "a/b", "description": "d", "tags": ["t"]}),
     ("PUT /v1/projects/p", {"document": {"name": "n"}}),

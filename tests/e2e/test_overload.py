@@ -113,7 +113,7 @@ def test_idle_and_slow_connections_are_closed_and_a_quiet_feed_is_not(start_daem
     daemon.api.headers["Connection"] = "close"
     requests = large_answers(daemon, 8)
     with daemon.api.watch() as commits:
-        (deaf := keep(dial(daemon, 4096))).sendall(requests)
+        keep(dial(daemon, 4096)).sendall(requests)
         (idle := keep(dial(daemon))).sendall(head(daemon, "GET /healthz"))
         (halting := keep(dial(daemon))).sendall(b"GET /v1/status HTTP/1.1\r\nHost: pro")
         for connection in [keep(dial(daemon)), idle, halting]:
