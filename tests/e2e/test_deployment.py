@@ -31,5 +31,5 @@ def test_compose_gives_prometheus_its_files_and_one_narrow_token(daemon, tmp_pat
         tokens.add((tmp_path / "promptd.token").read_text().strip())
     (token,) = tokens
     assert Api(daemon.url, token).get("/metrics").status_code == 200
-    refused(Api(daemon.url, token).read("tokens"), 403)
+    refused(Api(daemon.url, token).save("a/b", "text"), 403)
     subprocess.run(["promtool", "check", "config", tmp_path / "prometheus.yml"], check=True)
