@@ -22,7 +22,11 @@ pub fn mark(text: &str, mark: &str, unit: &Unit) -> String {
     for line in text.split_inclusive('\n') {
         let (before, middle, after) = around_statements(line);
         match marker(middle, unit) {
-            Some(marker) => marked.extend([before, mark, &marker, mark, after]),
+            Some(parts) => {
+                marked.push_str(before);
+                parts.iter().for_each(|part| marked.extend([mark, part, mark]));
+                marked.push_str(after);
+            }
             None => marked.push_str(line),
         }
     }
@@ -47,10 +51,10 @@ fn expression(text: &str) -> Option<&str> {
     text.strip_prefix("{{")?.strip_suffix("}}").filter(|inner| !inner.contains("}}")).map(str::trim)
 }
 
-/// What goes between the marks: `=` and a role with its attributes, or `@` and the name of a thread.
-fn marker(line: &str, unit: &Unit) -> Option<String> {
+/// What goes between pairs of marks: `+` and each attribute, then `=` and the role; or `@` and the name of a thread.
+fn marker(line: &str, unit: &Unit) -> Option<Vec<String>> {
     if let Some(name) = expression(line).filter(|name| unit.declaration(name).is_some_and(|variable| variable.thread)) {
-        return Some(format!("@{name}"));
+        return Some(vec![format!("@{name}")]);
     }
     let head = line.strip_prefix('#').unwrap_or(line).strip_suffix(':')?.trim();
     let role = match head.find("}}") {
@@ -62,7 +66,27 @@ fn marker(line: &str, unit: &Unit) -> Option<String> {
     let is_role = ROLES.iter().any(|known| known.eq_ignore_ascii_case(role))
         || expression(role).is_some_and(|source| source.to_ascii_lowercase().contains("role"));
     let is_list = attributes.is_empty() || attributes.starts_with('[') && attributes.ends_with(']');
-    (is_role && is_list).then(|| format!("={role}\u{1f}{attributes}"))
+    let parts = || split_attributes(attributes).into_iter().map(|it| format!("+{it}")).chain([format!("={role}")]);
+    (is_role && is_list).then(|| parts().collect())
+}
+
+/// Each `key=value` of a list in brackets, without its quotes. This reads the template, so no value can add one.
+fn split_attributes(list: &str) -> Vec<String> {
+    let (mut attributes, mut current, mut quote) = (Vec::new(), String::new(), None);
+    let mut rest = list.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or_default();
+    while let Some(character) = rest.chars().next() {
+        let tag = [("{{", "}}"), ("{%", "%}")].into_iter().find(|(open, _)| rest.starts_with(open));
+        let length = tag.map_or(character.len_utf8(), |(_, close)| rest.find(close).map_or(rest.len(), |at| at + 2));
+        match character {
+            _ if quote == Some(character) => quote = None,
+            '"' | '\'' if quote.is_none() && current.trim_end().ends_with('=') => quote = Some(character),
+            ',' if quote.is_none() => attributes.push(std::mem::take(&mut current)),
+            _ => current.push_str(&rest[..length]),
+        }
+        rest = &rest[length..];
+    }
+    attributes.extend((!current.is_empty()).then_some(current));
+    attributes
 }
 
 pub enum Piece<'a> {
@@ -81,29 +105,26 @@ pub fn split<'a>(rendered: &'a str, mark: &str) -> Result<Vec<Piece<'a>>> {
             pieces.push(Piece::Message { role, attributes: std::mem::take(&mut attributes), text });
         }
         let Some(marker) = chunks.next() else { break };
-        is_marked = !marker.starts_with('@');
-        match marker.strip_prefix('@') {
-            Some(thread) => pieces.push(Piece::Thread(thread)),
-            None => (role, attributes) = read_marker(marker)?,
+        is_marked = marker.starts_with('=');
+        match marker.split_at_checked(1).unwrap_or_default() {
+            ("@", thread) => pieces.push(Piece::Thread(thread)),
+            ("+", attribute) => attributes.extend(read_attribute(attribute)),
+            (_, written) => role = read_role(written)?,
         }
     }
     Ok(pieces)
 }
 
-fn read_marker(marker: &str) -> Result<(&'static str, Object)> {
-    let (role, list) = marker.strip_prefix('=').and_then(|rest| rest.rsplit_once('\u{1f}')).unwrap_or_default();
-    let role = ROLES.into_iter().find(|known| known.eq_ignore_ascii_case(role.trim())).ok_or_else(|| {
-        Error::refused(
-            "unknown_role",
-            format!("a marker line took its role from a value that is not one of {}", ROLES.join(", ")),
-        )
-    })?;
-    let pairs = list.trim_matches(['[', ']']).split(',').filter_map(|pair| pair.split_once('='));
-    let attributes = pairs
-        .map(|(key, value)| (key.trim(), value.trim().trim_matches(['"', '\''])))
-        .filter(|(key, _)| is_key(key) && !matches!(*key, "role" | "content"))
-        .map(|(key, value)| (key.to_owned(), Value::from(value)));
-    Ok((role, attributes.collect()))
+fn read_role(written: &str) -> Result<&'static str> {
+    ROLES.into_iter().find(|known| known.eq_ignore_ascii_case(written.trim())).ok_or_else(|| {
+        let message = format!("a marker line took its role from a value that is not one of {}", ROLES.join(", "));
+        Error::refused("unknown_role", message)
+    })
+}
+
+fn read_attribute(written: &str) -> Option<(String, Value)> {
+    let (key, value) = written.split_once('=').map(|(key, value)| (key.trim(), value.trim()))?;
+    (is_key(key) && !matches!(key, "role" | "content")).then(|| (key.into(), value.into()))
 }
 
 /// Drops blank lines at both ends, and keeps the first line's indent and the last line's trailing spaces.

@@ -182,3 +182,11 @@ def test_bad_workflow_references_are_errors(api):
         refused(api.render("p", {"v": value}, workflow_variables=WORKFLOW), 422, value, "variables.v")
     doubling = {f"v{n}": f"{{{{v{n + 1}}}}}" * 50 for n in range(9)} | {"v9": ""}
     refused(api.render("p", {"v": "{{v0}}"}, workflow_variables=doubling), 422, "limit")
+
+
+def test_a_value_in_a_marker_is_one_attribute(api):
+    body = """user[name="{{ q }}", id = '{{ [1, 2]|join(",") }}'{% if more %}, to=O'Brien{% endif %}]:\nHi\nassistant:\nYes"""
+    for value, more in [("Doe, Jane", True), ('x", tool_call_id="1', False), ("x\x1f]:", False)]:
+        first = {"role": "user", "content": "Hi", "name": value, "id": "1,2"} | ({"to": "O'Brien"} if more else {})
+        answer = ok(api.draft({"body": body}, {"q": value, "more": more}))
+        assert answer["messages"] == [first, {"role": "assistant", "content": "Yes"}]
