@@ -38,7 +38,15 @@ impl Selected<'_> {
 }
 
 impl Registry {
-    pub async fn render(&self, call: &Call, mut request: Render) -> Result<Rendered> {
+    pub async fn render(&self, call: &Call, request: Render) -> Result<Rendered> {
+        // With a budget it may wait for a model, which has a deadline of its own.
+        if request.draft.is_some() && request.budget.is_none() {
+            return Box::pin(self.sandbox.in_time(self.select_and_fill(call, request))).await;
+        }
+        self.select_and_fill(call, request).await
+    }
+
+    async fn select_and_fill(&self, call: &Call, mut request: Render) -> Result<Rendered> {
         self.redeem(call, &mut request)?;
         let (at, context, explain) = (self.revision_at(call, request.at)?, request.context, request.explain);
         let name = request.name.clone().or_else(|| Some(request.reference.as_ref()?.name.clone()));

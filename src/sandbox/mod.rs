@@ -70,6 +70,14 @@ impl Sandbox {
         }
     }
 
+    /// Gives a draft's check and its render one deadline, where each would have its own.
+    pub async fn in_time<T>(&self, jobs: impl Future<Output = Result<T>>) -> Result<T> {
+        match &self.pool {
+            Some(pool) => pool.in_time(jobs).await,
+            None => jobs.await,
+        }
+    }
+
     pub fn status(&self) -> WorkerStatus {
         self.pool.as_ref().map(Pool::status).unwrap_or_default()
     }

@@ -24,6 +24,8 @@ use crate::model::{Actor, Error, Result};
 
 /// How much longer than the time limit a caller waits for its answer.
 const GRACE: Duration = Duration::from_millis(700);
+/// What a draft gets on top of that, for its check.
+const CHECK_GRACE: Duration = Duration::from_millis(200);
 /// How often a job that is past its slice is looked at.
 const TICK: Duration = Duration::from_millis(10);
 /// Waiting renders cross to a worker together, which saves most of their system calls and context switches. Only
@@ -84,8 +86,15 @@ impl Pool {
         metrics.seconds.observe(arrived.elapsed().as_secs_f64());
         answer.ok().and_then(Result::ok).unwrap_or_else(|| {
             metrics.refused.inc();
-            let millis = (settings.timeout() + GRACE).as_millis();
-            Err(Error::busy(format!("the template workers were too busy to finish this within {millis} ms")))
+            Err(too_busy(settings.timeout() + GRACE))
+        })
+    }
+
+    pub async fn in_time<T>(&self, jobs: impl Future<Output = Result<T>>) -> Result<T> {
+        let patience = self.shared.settings.timeout() + GRACE + CHECK_GRACE;
+        timeout(patience, jobs).await.unwrap_or_else(|_| {
+            self.shared.metrics.refused.inc();
+            Err(too_busy(patience))
         })
     }
 
@@ -96,6 +105,10 @@ impl Pool {
         let size = settings.workers as usize;
         WorkerStatus { size, running, busy, failed: metrics.failed(), rlimits, landlock, seccomp }
     }
+}
+
+fn too_busy(waited: Duration) -> Error {
+    Error::busy(format!("the template workers were too busy to finish this within {} ms", waited.as_millis()))
 }
 
 fn cannot_start(error: &io::Error) -> Error {
