@@ -14,7 +14,7 @@ use crate::compat::template::{self, Done, MAIN};
 use crate::formats::sectioned::section_to_json;
 use crate::model::edit::Edit;
 use crate::model::name::quoted;
-use crate::model::{Object, Packed, Result, Section};
+use crate::model::{Object, Packed, Result, Section, json};
 use crate::registry::{Call, Registry};
 use crate::state::NOW;
 
@@ -100,7 +100,7 @@ pub async fn call(registry: &Registry, call: &Call, name: &str, arguments: Objec
 
 async fn run(registry: &Registry, call: &Call, name: &str, arguments: &str) -> Result<Option<Value>> {
     fn read<T: DeserializeOwned>(arguments: &str) -> Result<T> {
-        crate::model::json::parse(arguments.as_bytes())
+        json::parse(arguments.as_bytes())
     }
     Ok(Some(match name {
         "list_agent_types" => {
@@ -111,12 +111,29 @@ async fn run(registry: &Registry, call: &Call, name: &str, arguments: &str) -> R
         "update_system_prompt" => update_system_prompt(registry, call, read(arguments)?).await?,
         "list" => json!(registry.prompts(call, &read(arguments)?)?),
         "show" => json!(registry.resolve(call, &read(arguments)?)?),
-        "render" => json!(registry.render(call, read(arguments)?).await?),
+        "render" => json!(registry.render(call, exact(read(arguments)?)?).await?),
         "diff" => json!(registry.diff(call, &read(arguments)?)?),
         "edit" => json!(Done::from(registry.edit(call, read(arguments)?).await?)),
         "save" => save(registry, call, read(arguments)?).await?,
         _ => return Ok(None),
     }))
+}
+
+/// The SDK has read the message, and made a float of any integer of over 64 bits. That would print as other text.
+fn exact(request: Render) -> Result<Render> {
+    fn is_huge(value: &Value) -> bool {
+        match value {
+            Value::Number(number) => number.is_f64() && number.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64),
+            Value::Array(items) => items.iter().any(is_huge),
+            Value::Object(fields) => fields.values().any(is_huge),
+            _ => false,
+        }
+    }
+    let mut values = request.variables.iter().chain(request.workflow_variables.iter().flatten());
+    match values.find(|(_, value)| is_huge(value)) {
+        Some((name, _)) => Err(json::integer_too_large().in_field(quoted(name))),
+        None => Ok(request),
+    }
 }
 
 fn get_system_prompt(registry: &Registry, call: &Call, request: GetSystemPrompt) -> Result<Value> {

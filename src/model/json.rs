@@ -101,11 +101,14 @@ fn check_integers(bytes: &[u8]) -> Result<()> {
         let written = str::from_utf8(written).unwrap_or_default();
         let is_integer = !written.contains(['.', 'e', 'E']);
         if is_integer && written.parse::<i64>().is_err() && written.parse::<u64>().is_err() {
-            let error = Error::refused(INTEGER_TOO_LARGE, "an integer has over 64 bits, which is the limit");
-            return Err(error.on_line(line_at(bytes, offset)).hint("send it as a string"));
+            return Err(integer_too_large().on_line(line_at(bytes, offset)));
         }
     }
     Ok(())
+}
+
+pub fn integer_too_large() -> Error {
+    Error::refused(INTEGER_TOO_LARGE, "an integer has over 64 bits, which is the limit").hint("send it as a string")
 }
 
 /// The line, from 1, that holds the byte at `offset`.

@@ -217,3 +217,10 @@ def test_the_route_is_described_and_counted(api):
     assert ok(api.get("/openapi.json"))["paths"]["/mcp"].keys() == {"get", "post", "delete"}
     assert api.post("/mcp", json={}, headers={"Authorization": "Bearer wrong"}).status_code == 401
     assert 'promptd_http_requests_total{method="POST",route="/mcp",status="4xx"} 1\n' in api.get("/metrics").text
+
+
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+async def test_a_huge_integer_is_refused_and_not_rounded(agent, transport):
+    async with client_of(agent, transport) as client:
+        answer = await client.call_tool("render", {"ref": "team/校对", "variables": {"n": 1, "tags": [10**30]}})
+    assert answer.is_error and "64 bits" in answer.content[0].text
