@@ -5,6 +5,7 @@ mod body;
 mod budget;
 mod catalogue;
 mod console;
+mod consumers;
 mod edits;
 mod erasure;
 mod fresh;
@@ -19,8 +20,6 @@ mod sources;
 mod watch;
 mod wire;
 
-mod consumers;
-
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -28,7 +27,6 @@ use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::get;
-
 use hyper::service::{Service, service_fn};
 use hyper_util::service::TowerToHyperService;
 use serde_json::Value;

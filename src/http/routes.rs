@@ -14,7 +14,6 @@ use axum::routing::{MethodFilter, MethodRouter, on};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
-
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;

@@ -8,6 +8,7 @@ mod cache;
 mod catalogue;
 mod cluster;
 mod condense;
+pub mod consumers;
 mod conversation;
 mod defaults;
 pub mod edits;
@@ -33,8 +34,6 @@ mod views;
 pub mod webhooks;
 mod writer;
 mod writes;
-
-pub mod consumers;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
