@@ -41,7 +41,7 @@ def main():
     parser = argparse.ArgumentParser("scripts/campaign", description="Breaks a cluster under load, and checks it.")
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="fixes the faults, not their timing")
-    parser.add_argument("--period", type=float, default=0.25, help="seconds between the writes of each of 7 clients")
+    parser.add_argument("--period", type=float, default=0.25, help="seconds between bursts of writes")
     parser.add_argument("--only", action="append", choices=KINDS, help="leave out the other kinds of fault")
     options = parser.parse_args()
     if options.faults < 1 or options.period <= 0:

@@ -13,7 +13,8 @@ from support.links import Link
 SIZE = 3
 CUTS = {"silently": Link.hold, "one way": lambda link: link.hold(out=False), "with resets": Link.reset}
 PROCESS_LOSSES = ["kill node", "pause node", "kill server", "pause server"]
-KINDS = [*PROCESS_LOSSES, "isolate node", "isolate server", "cut node from server", "cut route", "kill two servers"]
+LINK_FAULTS = ["isolate node", "isolate server", "cut node from server", "cut route", "slow node"]
+KINDS = [*PROCESS_LOSSES, *LINK_FAULTS, "kill two servers"]
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,9 @@ class LinkedCluster(Cluster):
                 return paused(self.servers[first])
             case "kill two servers":
                 return killed(*(self.servers[index] for index in pair))
+            case "slow node":
+                # It goes on deciding, always against a state that is a little old.
+                return cut(self.links_of(fault.node), Link.slow)
             case "isolate node":
                 links = self.links_of(fault.node)
             case "isolate server":

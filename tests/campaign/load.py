@@ -62,15 +62,15 @@ class Load:
         self.reads = [Reads() for _ in urls]
         # The commits that each follower got. The last one moves from node to node.
         self.feeds = [[] for _ in range(len(urls) + 1)]
-        # For each node, when the last write that it acknowledged to its own client was sent.
-        self.wrote = [0.0 for _ in urls]
+        # When each node's probe sent its last write that succeeded, and when they were last asked to write.
+        self.wrote, self.asked = [0.0 for _ in urls], 0.0
         self.raced, self.known = itertools.count(), {}
         self.writers_stop, self.all_stop = threading.Event(), threading.Event()
 
     def __enter__(self):
         nodes = range(len(self.urls))
         self.writers = [self.spawn(self.race, racer) for racer in range(RACERS)]
-        self.writers += [self.spawn(self.keep_writing, node) for node in nodes]
+        self.writers += [self.spawn(self.relay), *(self.spawn(self.probe, node) for node in nodes)]
         for node in nodes:
             self.spawn(self.keep_reading, node)
             self.spawn(self.follow, [node], self.feeds[node])
@@ -125,7 +125,8 @@ class Load:
 
     def race(self, apis, racer):
         random = Random(f"{self.seed}/{racer}")
-        for number, _ in enumerate(self.ticks()):
+        # They rest half of the time. In a batch with a commit, even a careless refusal is ordered by the stream.
+        for number, _ in enumerate(filter(lambda _: time.monotonic() % 4 < 2, self.ticks())):
             name = f"campaign/raced-{next(self.raced) // WRITES_PER_PROMPT}"
             known = self.known.setdefault(name, {"latest": 0, "label": 0})
             is_careful, latest = random.random() < 0.5, known["latest"]
@@ -150,12 +151,34 @@ class Load:
             if response.status_code != 503 and f'"{write.id}"' not in response.text:
                 self.violations.append(f"{api.url} did not read back {write}: {response.text}")
 
-    def keep_writing(self, apis, node):
-        for number, _ in enumerate(self.ticks()):
-            name = f"campaign/node-{node}-{number // WRITES_PER_PROMPT}"
-            request = {"type": "save", "promote": False, "expect": number % WRITES_PER_PROMPT}
-            write = Write(f"node-{node}-{number}", name, request, time.monotonic())
-            self.wrote[node] = self.send(write, [apis[node]], WRITE_TIMEOUT)
+    def save_next(self, client, number):
+        """The next version of a prompt that nobody else writes, so no race can excuse a conflict."""
+        request = {"type": "save", "promote": False, "expect": number % WRITES_PER_PROMPT}
+        return Write(
+            f"{client}-{number}", f"campaign/{client}-{number // WRITES_PER_PROMPT}", request, time.monotonic()
+        )
+
+    def relay(self, apis):
+        """Each write needs the one before it, which another node may have taken a moment ago."""
+        random, numbers = Random(f"{self.seed}/relay"), itertools.count()
+        for _ in self.ticks():
+            order = random.sample(apis, len(apis))
+            for first in range(len(order)):
+                self.send(self.save_next("relay", next(numbers)), order[first:] + order[:first], RACER_TIMEOUT)
+
+    def probe(self, apis, node):
+        """Writes through one node, when asked."""
+        for number, _ in enumerate(filter(lambda _: self.wrote[node] <= self.asked, self.ticks())):
+            self.wrote[node] = self.send(self.save_next(f"probe-{node}", number), [apis[node]], WRITE_TIMEOUT)
+
+    def time_to_write(self, nodes, limit):
+        """The seconds until each of these nodes has taken a write that was sent from now on, or None."""
+        self.asked = start = time.monotonic()
+        while not all(self.wrote[node] > start for node in nodes):
+            if time.monotonic() - start > limit:
+                return None
+            time.sleep(0.02)
+        return time.monotonic() - start
 
     def keep_reading(self, apis, node):
         reads, newest = self.reads[node], 0

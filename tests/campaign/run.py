@@ -29,28 +29,15 @@ class Result:
     slowest_read: float = 0
 
 
-def seconds_until(check, since, limit):
-    while not check():
-        if time.monotonic() - since > limit:
-            return None
-        time.sleep(0.02)
-    return time.monotonic() - since
-
-
 def suffer(cluster, load, fault):
     """Gives the pause in writes, and the times between which the fault held."""
-
-    def wait_for_writes(nodes, limit):
-        since = time.monotonic()
-        return seconds_until(lambda: all(load.wrote[node] > since for node in nodes), since, limit)
-
     spared = [node for node in range(SIZE) if node != fault.node or not fault.kind.endswith(" node")]
     context, start = cluster.inflict(fault), time.monotonic()
     with context:
-        pause = None if fault.is_brief else wait_for_writes(spared, PATIENCE)
+        pause = None if fault.is_brief else load.time_to_write(spared, PATIENCE)
         time.sleep(fault.seconds)
     span = (start, time.monotonic())
-    assert wait_for_writes(range(SIZE), 120) is not None, f"writes did not resume after: {fault}\n{load.violations}"
+    assert load.time_to_write(range(SIZE), 120), f"writes did not resume after: {fault}\n{load.violations}"
     # Or the next fault would be a second one.
     eventually(cluster.is_replicated, 120)
     return pause, span
@@ -89,7 +76,7 @@ def run(folder, faults, seed, period, say=lambda _: None):
         cluster.start().nodes[0].api.publish(FIXED, "It never changes.")
         cluster.agreed()
         with Load([node.url for node in cluster.nodes], seed, period) as load:
-            eventually(lambda: all(load.wrote), 120)
+            assert load.time_to_write(range(SIZE), 120), load.violations
             for number, fault in enumerate(faults, 1):
                 say(f"{time.strftime('%H:%M:%S', time.gmtime())} {number:3} {fault}")
                 pause, span = suffer(cluster, load, fault)

@@ -11,6 +11,7 @@ def test_a_cluster_keeps_its_promises_through_faults(tmp_path):
     faults = [
         Fault("kill node", node=0, server=0, cut="", is_brief=False, seconds=0.3),
         Fault("isolate node", node=1, server=0, cut="one way", is_brief=True, seconds=1),
+        Fault("slow node", node=0, server=0, cut="", is_brief=True, seconds=2),
         Fault("pause node", node=2, server=0, cut="", is_brief=False, seconds=0.5),
         Fault("pause server", node=0, server=1, cut="", is_brief=True, seconds=0.5),
         Fault("kill server", node=0, server=0, cut="", is_brief=False, seconds=0.1),

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 
 class Link:
@@ -22,6 +23,9 @@ class Link:
             if is_held:
                 gate.clear()
 
+    def slow(self, seconds=0.15):
+        self.delay = seconds
+
     def reset(self):
         """Ends each connection, and each new one."""
         self.is_broken = True
@@ -29,7 +33,7 @@ class Link:
             shut(end)
 
     def mend(self):
-        self.is_broken = False
+        self.is_broken, self.delay = False, 0
         self.out.set()
         self.back.set()
 
@@ -50,21 +54,21 @@ class Link:
             self.sockets |= {near, far}
             if not self.is_broken:
                 answers = threading.Thread(
-                    target=pump, args=(far, near, self.back, lambda it: self.edit_back(it)), daemon=True
+                    target=self._pump, args=(far, near, self.back, lambda it: self.edit_back(it)), daemon=True
                 )
                 answers.start()
-                pump(near, far, self.out, lambda it: self.edit_out(it))
+                self._pump(near, far, self.out, lambda it: self.edit_out(it))
                 answers.join()
             self.sockets -= {near, far}
 
-
-def pump(source, sink, gate, edit):
-    with contextlib.suppress(OSError):
-        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while (data := source.recv(1 << 16)) and gate.wait():
-            sink.sendall(edit(data))
-    gate.wait()
-    shut(sink)
+    def _pump(self, source, sink, gate, edit):
+        with contextlib.suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (data := source.recv(1 << 16)) and gate.wait():
+                time.sleep(self.delay)
+                sink.sendall(edit(data))
+        gate.wait()
+        shut(sink)
 
 
 def shut(end):
