@@ -16,6 +16,8 @@ pub enum Goal {
     RatioAtLeast(f64),
     /// In the row's unit.
     Under(f64),
+    #[allow(dead_code, reason = "only the benchmark of a cluster has such a goal")]
+    AtLeast(f64),
 }
 
 impl Row {
@@ -37,6 +39,7 @@ impl Row {
         let goal = self.goal.map(|goal| match goal {
             Goal::RatioAtLeast(least) => (format!("ratio {least} or more"), ratio >= Some(least)),
             Goal::Under(most) => (format!("under {}", figure(most)), self.ours < most),
+            Goal::AtLeast(least) => (format!("{} or more", figure(least)), self.ours >= least),
         });
         [
             Some(self.case.clone()),

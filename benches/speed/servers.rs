@@ -132,7 +132,7 @@ pub struct Daemon {
     pub api: Remote,
 }
 
-fn promptd(core: Core) -> Result<Command> {
+pub fn promptd(core: Core) -> Result<Command> {
     command(&fs::canonicalize(std::env::var("PROMPTD_TEST_BINARY").unwrap_or(BINARY.into()))?.to_string_lossy(), core)
 }
 

@@ -15,7 +15,7 @@ use crate::servers::{Core, Daemon};
 use crate::{Bench, Result};
 
 /// Writes a second, with each client waiting for one answer before its next write. `written` numbers them.
-async fn rate<C>(
+pub async fn rate<C>(
     bench: &Bench,
     clients: &[C],
     written: &AtomicUsize,
@@ -33,7 +33,7 @@ async fn rate<C>(
     Ok((written.load(Ordering::Relaxed) - before) as f64 / start.elapsed().as_secs_f64())
 }
 
-async fn save(client: &Remote, number: usize) -> Result<()> {
+pub async fn save(client: &Remote, number: usize) -> Result<()> {
     client.post::<IgnoredAny>("versions", &json!({"name": name(number), "content": {"system": text(number)}})).await?;
     Ok(())
 }
