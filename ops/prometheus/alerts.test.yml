@@ -10,7 +10,7 @@ tests:
       - {series: 'up{job="promptd", instance="restarted"}', values: 1x18 0 0}
       - {series: 'up{job="other", instance="other"}', values: 0x20}
     promql_expr_test:
-      - expr: &firing count by (alertname, instance) (ALERTS{alertstate="firing"})
+      - expr: &firing count by (alertname, instance, server) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples: [{labels: '{alertname="PromptdDown", instance="bad"}', value: 1}]
 
@@ -113,6 +113,11 @@ tests:
       - {series: 'promptd_nats_connected{instance="busy"}', values: 1x20}
       - {series: 'promptd_nats_lag_commits{instance="busy"}', values: 3x20}
       - {series: 'promptd_nats_events_total{instance="busy"}', values: 0+50x20}
+      - {series: 'promptd_nats_connected{instance="other_node"}', values: 1x20}
+      - {series: 'promptd_nats_lag_commits{instance="other_node"}', values: 3x20}
+      - {series: 'promptd_nats_events_total{instance="other_node"}', values: 0x20}
+      - {series: 'promptd_cluster_nodes{instance="other_node"}', values: 3x20}
+      - {series: 'promptd_cluster_delivers{instance="other_node"}', values: 0x20}
     promql_expr_test:
       - expr: *firing
         eval_time: 20m
@@ -192,3 +197,62 @@ tests:
         eval_time: 20m
         exp_samples:
           - {labels: '{alertname="PromptdRunsFailing", instance="bad"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'promptd_http_overloads_total{instance="bad", limit="feeds"}', values: 0+5x20}
+      - {series: 'promptd_http_overloads_total{instance="burst", limit="bodies"}', values: 0x17 90x3}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PromptdOverloaded", instance="bad"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'promptd_tls_reload_failures_total{instance="bad"}', values: 0x5 1x15}
+      - {series: 'promptd_tls_reload_failures_total{instance="long_ago"}', values: 1x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PromptdCertificateRefused", instance="bad"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'promptd_cluster_halted{instance="bad"}', values: 1x20}
+      - {series: 'promptd_cluster_stale_seconds{instance="bad"}', values: 0+60x20}
+      - {series: 'promptd_cluster_halted{instance="single"}', values: 0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PromptdNodeHalted", instance="bad"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'promptd_cluster_stale_seconds{instance="bad"}', values: 0x10 60+60x10}
+      - {series: 'promptd_cluster_halted{instance="bad"}', values: 0x20}
+      - {series: 'promptd_cluster_stale_seconds{instance="election"}', values: 0.4x19 9}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PromptdNodeStale", instance="bad"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - *up
+      - {series: 'promptd_cluster_replica_current{instance="a", server="nats-1"}', values: 0x20}
+      - {series: 'promptd_cluster_replica_current{instance="b", server="nats-1"}', values: 0x20}
+      - {series: 'promptd_cluster_replica_current{instance="a", server="restarting"}', values: 1x15 0x5}
+      - {series: 'promptd_cluster_replica_current{instance="single", server=""}', values: 0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PromptdReplicaBehind", server="nats-1"}', value: 1}

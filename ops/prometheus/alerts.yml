@@ -63,11 +63,11 @@ groups:
           summary: promptd cannot reach NATS
           runbook: docs/runbook.md#promptdnatsdown
 
-      # A busy daemon is a few commits ahead at most scrapes.
+      # A busy daemon is a few commits ahead at most scrapes. In a cluster, one node sends the events.
       - alert: PromptdNatsBehind
         expr: >
           (promptd_nats_lag_commits > 1000 or promptd_nats_lag_commits > 0 and rate(promptd_nats_events_total[5m]) == 0)
-          and promptd_nats_connected == 1
+          and promptd_nats_connected == 1 unless (promptd_cluster_nodes > 0 and promptd_cluster_delivers == 0)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -125,3 +125,43 @@ groups:
         annotations:
           summary: Most calls to models fail
           runbook: docs/runbook.md#promptdrunsfailing
+
+      - alert: PromptdOverloaded
+        expr: rate(promptd_http_overloads_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Callers keep meeting a limit on connections or memory
+          runbook: docs/runbook.md#promptdoverloaded
+
+      - alert: PromptdCertificateRefused
+        expr: increase(promptd_tls_reload_failures_total[1h]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A new TLS certificate could not be used
+          runbook: docs/runbook.md#promptdcertificaterefused
+
+      - alert: PromptdNodeHalted
+        expr: promptd_cluster_halted == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A node refuses to use the cluster's stream
+          runbook: docs/runbook.md#promptdnodehalted
+
+      - alert: PromptdNodeStale
+        expr: promptd_cluster_stale_seconds > 30 unless promptd_cluster_halted == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A node cannot write, and may serve old prompts
+          runbook: docs/runbook.md#promptdnodestale
+
+      - alert: PromptdReplicaBehind
+        expr: min by (job, server) (promptd_cluster_replica_current{server!=""}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A NATS server's copy of the log is offline or behind
+          runbook: docs/runbook.md#promptdreplicabehind

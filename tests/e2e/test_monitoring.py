@@ -16,7 +16,7 @@ from support.releases import guard, split, versions
 from support.server import serving
 from support.workers import IN_WORKER
 
-pytest_plugins = ["support.nats", "support.providers"]
+pytest_plugins = ["support.cluster", "support.providers"]
 
 SETTINGS = ROOT / "ops/prometheus"
 ALERTS = [rule for group in yaml.safe_load((SETTINGS / "alerts.yml").read_text())["groups"] for rule in group["rules"]]
@@ -57,13 +57,15 @@ def series(api):
     return {line.rsplit(" ", 1)[0] for line in api.get("/metrics").text.splitlines() if not line.startswith("#")}
 
 
-def test_every_dashboard_query_gives_data_under_load(broker, start_daemon, mock, start_prometheus):
-    daemon = start_daemon("--nats", broker.url)
+def test_every_dashboard_query_and_each_metric_of_an_alert_gives_data_under_load(servers, mock, start_prometheus, tmp_path):
+    (key := tmp_path / "key").write_text("k" * 64)
+    daemon = servers.node("--secret-key-file", key).start()
     api, ask = mock.install(daemon.api), start_prometheus(daemon)
     versions(api, "canary", 2)
     ok(split(api, "canary", {1: 50, 2: 50}))
     waiting = [query.replace("$instance", ".*").replace("$__rate_interval", "1m") for query in QUERIES]
     assert len(waiting) > 30
+    waiting += [it for alert in ALERTS for it in re.findall(r"promptd_\w+(?:\{.*?\})?", alert["expr"])]
 
     def all_have_data():
         api.publish("busy", f"{IN_WORKER}{api.revision()}")
@@ -78,9 +80,6 @@ def test_every_dashboard_query_gives_data_under_load(broker, start_daemon, mock,
         eventually(all_have_data, 120)
     finally:
         assert waiting == []
-    for alert in ALERTS:
-        for selector in re.findall(r"promptd_\w+(?:\{.*?\})?", alert["expr"]):
-            assert ask(selector), f"{alert['alert']} reads {selector}, which matches nothing"
     assert ask('ALERTS{alertstate="firing"}') == []
 
 

@@ -56,7 +56,7 @@ function Commit({ events }) {
       </p>
     </div>
     <div class="commit-links">
-      <a href=${href("audit", { revision })} aria-label="Revision ${revision}">r${revision}</a>
+      <a href=${href("audit", { revision })} title="Revision ${revision}">r${revision}</a>
       <a href=${href("", { at: revision })} aria-label="View as of revision ${revision}">View as of</a>
     </div>
   </li>`;

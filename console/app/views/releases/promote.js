@@ -1,9 +1,10 @@
 // The dialogs that move one label. Each expects the label where it was when the dialog opened.
-import { about, useRead } from "../../lib/data.js";
+import { get } from "../../lib/api.js";
+import { useRead } from "../../lib/data.js";
 import { html, useState } from "../../lib/html.js";
 import { Dialog } from "../../ui/dialog.js";
 import { Button, Field } from "../../ui/parts.js";
-import { Failure, Notice } from "../../ui/states.js";
+import { Failure, Notice, toast } from "../../ui/states.js";
 import { ReleaseDialog } from "./release.js";
 import { serves, sharesOf } from "./words.js";
 
@@ -17,7 +18,7 @@ import { serves, sharesOf } from "./words.js";
  */
 const withPrompt = (Inner) => (/** @type {P & Target} */ props) => {
   const { name, scope, onClose } = props;
-  const { data, error, reload } = useRead("prompt", { name, scope }, { live: about(name) });
+  const { data, error, reload } = useRead("prompt", { name, scope }, { live: false });
   const [seen, setSeen] = useState(/** @type {any} */ (null));
   if (data && !seen) setSeen(data);
   if (!seen) {
@@ -25,7 +26,8 @@ const withPrompt = (Inner) => (/** @type {P & Target} */ props) => {
     return error && html`<${Dialog} title=${name} onClose=${onClose}>${failure}<//>`;
   }
   const expect = (/** @type {string} */ label) => (Object.hasOwn(seen.labels, label) ? seen.labels[label] : null);
-  return html`<${Inner} ...${props} prompt=${seen} expect=${expect} onStale=${() => setSeen(data)} />`;
+  const onStale = () => get("prompt", { name, scope }).then(setSeen, (failure) => toast(failure.message));
+  return html`<${Inner} ...${props} prompt=${seen} expect=${expect} onStale=${onStale} />`;
 };
 
 /** @param {Form & {version: number}} props */

@@ -26,7 +26,7 @@ const Released = ({ revision, steps, onClose }) =>
 const Preview = ({ tried: { needs_approval, warnings, steps, affects } }) =>
   html`${needs_approval && html`<${Notice}>A policy asks for approval. This goes live once someone else approves it.<//>`}
     ${warnings.map((it) => html`<${Notice} tone="draft"><${Sentence} text=${it.message} /><//>`)}
-    ${steps.length > 0 && html`<${Affects} affects=${affects} /><${Steps} steps=${steps} />`}`;
+    ${steps.length + affects.length > 0 && html`<${Affects} affects=${affects} /><${Steps} steps=${steps} />`}`;
 
 /**
  * @param {{title: string, confirm: string, path: string, body: object | null, danger?: boolean, needsSteps?: boolean,
@@ -63,7 +63,9 @@ export function ReleaseDialog({ title, confirm, path, body, danger, needsSteps =
 
   let shown = body && (data ? html`<${Preview} tried=${data} />` : html`<${Loading} />`);
   if (error?.code === "stale_label" && onStale) {
-    const action = html`<${Button} onClick=${onStale}>Review again<//>`;
+    // The button is about to go, and the keyboard's place with it.
+    const again = (/** @type {any} */ { target }) => ([...target.form.querySelectorAll("input")].at(-1).focus(), onStale());
+    const action = html`<${Button} onClick=${again}>Review again<//>`;
     shown = html`<${Notice} tone="bad" action=${action}>Someone moved this label while you were looking.<//>`;
   } else if (error) {
     shown = html`<${Failure} error=${error} retry=${isPassing(error) ? reload : undefined} />`;
