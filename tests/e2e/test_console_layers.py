@@ -1,7 +1,7 @@
 """The console's layers view and personal library, in Chromium."""
 
 from playwright.sync_api import expect
-from support.browser import MARKUP, check_page, give_reason
+from support.browser import MARKUP, check_page, give_reason, visit
 from support.daemon import ok
 from support.releases import EDIT, editor
 
@@ -81,3 +81,5 @@ def test_a_user_finds_their_library_and_markup_stays_text(api, console):
     expect(page.get_by_label(f"section {MARKUP}")).to_contain_text([f"User {user} v1"])
     expect(page.locator("pre")).to_have_text(f"Mine {MARKUP}")
     check_page(page)
+    visit(page, "layers", name="notes/weekly", scope=f"user:{user}")
+    expect(page.get_by_text("It has no layers.")).to_be_visible()

@@ -7,7 +7,7 @@ from support.browser import MARKUP, check_page, give_reason, visit
 from support.daemon import Api, eventually, ok, refused
 from support.server import serving
 
-pytest_plugins = ["support.nats"]
+pytest_plugins = ["support.nats", "support.cluster"]
 
 
 def add(page, noun, button, **fields):
@@ -43,6 +43,16 @@ def test_health_names_each_fault_and_charts_the_traffic(broker, start_daemon, co
     check_page(page)
     page.get_by_role("link", name="1 on a fallback").click()
     expect(page.get_by_role("row", name=MARKUP)).to_contain_text(f"packaged text: {MARKUP}")
+    check_page(page)
+
+
+def test_health_lists_a_clusters_nodes_and_replicas_and_tells_of_a_lost_node(servers, console):
+    kept, lost = servers.start_nodes(count=2)
+    page = console(kept.api, "operations", dark=True)
+    expect(page.get_by_label("Nodes").get_by_text("current")).to_have_count(2)
+    expect(page.get_by_label("Replicas").get_by_role("row", name="nats-")).to_have_count(3)
+    lost.kill()
+    expect(page.get_by_role("alert")).to_contain_text("is silent.")
     check_page(page)
 
 

@@ -57,7 +57,9 @@ def series(api):
     return {line.rsplit(" ", 1)[0] for line in api.get("/metrics").text.splitlines() if not line.startswith("#")}
 
 
-def test_every_dashboard_query_and_each_metric_of_an_alert_gives_data_under_load(servers, mock, start_prometheus, tmp_path):
+def test_every_dashboard_query_and_each_metric_of_an_alert_gives_data_under_load(
+    servers, mock, start_prometheus, tmp_path
+):
     (key := tmp_path / "key").write_text("k" * 64)
     daemon = servers.node("--secret-key-file", key).start()
     api, ask = mock.install(daemon.api), start_prometheus(daemon)

@@ -4,6 +4,9 @@ import { Failure } from "./states.js";
 
 /** @typedef {import("../lib/html.js").Children} Children */
 
+/** A dialog that takes the place of another gives the focus back to what opened that one. */
+let lastOpener = /** @type {HTMLElement | null} */ (null);
+
 /**
  * A modal dialog, open for as long as it is rendered.
  * @param {{title: string, wide?: boolean, onClose: () => void, children: Children}} props
@@ -11,9 +14,11 @@ import { Failure } from "./states.js";
 export function Dialog({ title, wide, onClose, children }) {
   const [id, element] = [useId(), useRef(/** @type {HTMLDialogElement | null} */ (null))];
   useLayoutEffect(() => {
-    const [dialog, opener] = [element.current, /** @type {HTMLElement | null} */ (document.activeElement)];
+    const [dialog, focused] = [element.current, /** @type {HTMLElement | null} */ (document.activeElement)];
+    const opener = (lastOpener = focused === document.body ? lastOpener : focused);
     dialog?.showModal();
-    /** @type {HTMLElement | null | undefined} */ (dialog?.querySelector("[autofocus], input, select"))?.focus();
+    const first = dialog?.querySelector("[autofocus]") ?? dialog?.querySelector("input, select");
+    /** @type {HTMLElement | null | undefined} */ (first)?.focus();
     return () => void setTimeout(() => document.activeElement === document.body && opener?.focus());
   }, []);
   return html`<dialog ref=${element} class=${wide ? "wide" : ""} aria-labelledby=${id} onClose=${onClose}>

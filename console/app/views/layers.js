@@ -37,7 +37,9 @@ function KnownLayers({ name, layers }) {
 
 /** @param {{query: Query}} props */
 function OfPrompt({ query: { name, scope, project, agent, user, label, context = "chat" } }) {
-  const { data: prompt } = useRead("prompt", { name }, { live: about(name) });
+  const { data: prompt, error } = useRead("prompt", { name }, { live: about(name) });
+  const own = { name, scope: `user:${user}` };
+  const isPersonal = useRead(error && user ? "prompt" : null, own).data?.personal;
   // The prompt's other tabs name a layer by its scope.
   useLayoutEffect(() => void (scope && refine({ scope: null, ...audienceOf(scope) })), [scope]);
   /** @type {{scope: string, labels: object}[]} */
@@ -51,8 +53,15 @@ function OfPrompt({ query: { name, scope, project, agent, user, label, context =
   const audience = { project, agent: project && agent, user };
   const shown = label ?? (labels.includes(main) ? undefined : labels[0]);
   const shares = prompt ? sharesOf(prompt, shown ?? main) : [];
+  let body = !scope && html`<${Composed} name=${name} label=${shown} context=${context} audience=${audience} />`;
+  if (isPersonal) {
+    const editor = html`<a class="button" href=${href("prompt", own)}>Open in the editor</a>`;
+    body = html`<${Empty} icon="layers" title="This is ${user}'s own template" action=${editor}>It has no layers.<//>`;
+  } else if (prompt && !labels.length) {
+    body = html`<${Empty} icon="layers" title="Nothing is live" action=${releases}>Layers build on a version that has a label.<//>`;
+  }
   return html`<${Page} title=${name} heading=${html`<${NameTrail} name=${name} />`}>
-    <${PromptTabs} name=${name} current="layers" />
+    <${PromptTabs} name=${name} scope=${isPersonal ? own.scope : undefined} current="layers" />
     <div class="audience" role="search" aria-label="Whom it is for">
       <${AddressField} field="project" label="Project" placeholder="Any" suggestions=${known("project")} />
       <${AddressField} field="agent" label="Agent" placeholder="Any"
@@ -67,11 +76,7 @@ function OfPrompt({ query: { name, scope, project, agent, user, label, context =
     ${layers.length > 0 && html`<${KnownLayers} name=${name} layers=${layers} />`}
     ${shares.length > 1 && html`<${Notice}>This label is split, ${serves(null, shares)}. Below is its largest share.<//>`}
     ${agent && !project && html`<${Notice}>An agent belongs to a project. Name one to see its layers.<//>`}
-    ${
-      prompt && !labels.length
-        ? html`<${Empty} icon="layers" title="Nothing is live" action=${releases}>Layers build on a version that has a label.<//>`
-        : !scope && html`<${Composed} name=${name} label=${shown} context=${context} audience=${audience} />`
-    }
+    ${body}
   <//>`;
 }
 

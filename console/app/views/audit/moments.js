@@ -43,6 +43,7 @@ export function Differences({ from, to, name, after }) {
 export function Revision({ query: { revision, after } }) {
   const found = useRead("events", { since: revision, until: revision }, { present: true, live: false });
   const [isReverting, setReverting] = useState(false);
+  const [shown, setShown] = useState(20);
   const { denied } = useRights();
   /** @type {any[]} */
   const events = found.data?.events ?? [];
@@ -57,7 +58,8 @@ export function Revision({ query: { revision, after } }) {
   const details = () =>
     first
       ? html`<ul class="card commit-events" aria-label="Events">
-            ${events.map((event) => html`<li><${EventSentence} event=${event} /></li>`)}
+            ${events.slice(0, shown).map((event) => html`<li><${EventSentence} event=${event} /></li>`)}
+            ${events.length > shown && html`<li><${Button} onClick=${() => setShown(shown * 10)}>Show more of ${events.length}<//></li>`}
           </ul>
           <div class="section-head">
             <h2>What it changed</h2>

@@ -35,17 +35,18 @@ export function Personal({ query }) {
   const found = useLoad(user ? (signal, at) => all("prompts", "prompts", { scope, at }, signal) : null, scope);
   const [isStarting, setStarting] = useState(false);
   const { denied } = useRights();
-  /** @type {{title: string, cell: (prompt: any) => unknown}[]} */
+  /** @type {{title: string, class?: string, cell: (prompt: any) => unknown}[]} */
   const columns = [
     {
       title: "Prompt",
       cell: ({ name, personal, description }) =>
         html`<a href=${personal ? href("prompt", { name, scope }) : href("layers", { name, user })}>${name}</a>
-          <p class="muted">${description}</p>`,
+          ${personal && html`<p class="muted">${description}</p>`}`,
     },
     { title: "Kind", cell: (it) => (it.personal ? "Own template" : "Overrides a shared prompt") },
     {
       title: "Serves",
+      class: "tight",
       cell: (it) =>
         Object.keys(it.labels).length ? html`<${Labels} prompt=${it} />` : html`<${Badge} tone="draft">not live<//>`,
     },

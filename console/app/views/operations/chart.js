@@ -9,6 +9,15 @@ const HEIGHT = 150;
 const LEAST_SECONDS = 60;
 
 /**
+ * @param {number[]} times
+ * @returns {[number, number]}
+ */
+function span(times) {
+  const last = times.at(-1) ?? Date.now() / 1000;
+  return [Math.min(times[0] ?? last, last - LEAST_SECONDS), last];
+}
+
+/**
  * Lines over time, with their latest values as text.
  * @param {{title: string, times: number[], format: (value: number) => string,
  *   lines: {title: string, colour: string, values: (number | null)[]}[]}} props `colour` names a CSS variable.
@@ -35,7 +44,7 @@ export function Chart({ title, times, lines, format }) {
       legend: { show: false },
       cursor: { show: false },
       scales: {
-        x: { range: (_, first, last) => [Math.min(first, last - LEAST_SECONDS), last] },
+        x: { range: ({ data: [times] }) => span(/** @type {number[]} */ (times)) },
         y: { range: (_, __, highest) => [0, highest * 1.1 || 1] },
       },
       axes: [
@@ -49,9 +58,7 @@ export function Chart({ title, times, lines, format }) {
     sizes.observe(element);
     return () => (sizes.disconnect(), made.destroy());
   }, [dark]);
-  useLayoutEffect(() => {
-    if (times.length) plot.current?.setData([times, ...lines.map((line) => line.values)]);
-  }, [dark, times.at(-1)]);
+  useLayoutEffect(() => plot.current?.setData([times, ...lines.map((line) => line.values)]), [dark, times.at(-1)]);
 
   const latest = (/** @type {typeof lines[0]} */ { title, colour, values }) => {
     const value = values.at(-1) ?? null;

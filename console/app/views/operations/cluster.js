@@ -18,10 +18,9 @@ export function clusterPart(cluster) {
   const faults = [
     error && `This node: ${error}`,
     ...nodes.map((it) => it.state !== "current" && `The node \`${it.name}\` is ${inWords(it.state)}.`),
-    ...nodes.map((it) => !it.same_key && `The node \`${it.name}\` has another secret key than this one.`),
     ...(stream?.replicas ?? []).map((it) => it.offline && `The log's replica on \`${it.server}\` is offline.`),
   ];
-  return { title: "Nodes", figure: `${current.length} of ${nodes.length}`, note: "are current", faults };
+  return { title: "Nodes", figure: `${current.length} of ${nodes.length}`, note: "Have every commit", faults };
 }
 
 /** @param {{cluster: Status}} props */
@@ -32,7 +31,8 @@ export function Cluster({ cluster: { node: own, nodes, stream } }) {
       {
         title: "Node",
         cell: (it) => html`<b>${it.name}</b> ${it.name === own && html`<${Badge}>this one<//> `}
-          ${it.delivers && html`<${Badge}>sends events<//>`}`,
+          ${it.delivers && html`<${Badge}>sends events<//> `}
+          ${!it.same_key && html`<${Badge} tone="draft" title="Providers' keys and webhooks need one --secret-key-file.">another secret key<//>`}`,
       },
       {
         title: "State",

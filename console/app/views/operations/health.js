@@ -19,7 +19,7 @@ const hidden = (title, right) => ({ title, figure: "Hidden", note: `Takes ${righ
 
 /** @param {any} nats @returns {Part} */
 function natsPart(nats) {
-  if (!nats) return { title: "NATS", figure: "Off", note: "Started without --nats", isOff: true };
+  if (!nats) return { title: "NATS", figure: "Off", note: "Not set up", isOff: true };
   const faults = [(!nats.connected || nats.error) && `NATS: ${nats.error ?? "not connected"}`];
   return {
     title: "NATS",
@@ -31,7 +31,7 @@ function natsPart(nats) {
 
 /** @param {any[]} files @returns {Part} */
 function filesPart(files) {
-  if (!files.length) return { title: "Files", figure: "None", note: "None watched or pushed", isOff: true };
+  if (!files.length) return { title: "Files", figure: "None", note: "None loaded", isOff: true };
   const refused = files.filter((it) => it.error).length;
   const faults = [refused && `${count(refused, "file")} could not be loaded, so older text still serves.`];
   return {

@@ -85,7 +85,7 @@ function Canary({ name, scope, label, version, prompt, expect, ...rest }) {
         <${Field} label="Version" type="number" min="1" value=${share.version || ""} onValue=${change(index, "version")} />
         <${Field} bare label="Share of v${share.version}" type="range" value=${share.percent}
           onValue=${change(index, "percent")} />
-        <${Field} label="Percent" type="number" min="0" max="100" value=${share.percent || ""} placeholder="0"
+        <${Field} autofocus label="Percent" type="number" min="0" max="100" value=${share.percent || ""} placeholder="0"
           onValue=${change(index, "percent")} />
       </div>`,
     )}

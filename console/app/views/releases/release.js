@@ -64,7 +64,10 @@ export function ReleaseDialog({ title, confirm, path, body, danger, needsSteps =
   let shown = body && (data ? html`<${Preview} tried=${data} />` : html`<${Loading} />`);
   if (error?.code === "stale_label" && onStale) {
     // The button is about to go, and the keyboard's place with it.
-    const again = (/** @type {any} */ { target }) => ([...target.form.querySelectorAll("input")].at(-1).focus(), onStale());
+    const again = (/** @type {any} */ { target }) => (
+      [...target.form.querySelectorAll("input")].at(-1).focus(),
+      onStale()
+    );
     const action = html`<${Button} onClick=${again}>Review again<//>`;
     shown = html`<${Notice} tone="bad" action=${action}>Someone moved this label while you were looking.<//>`;
   } else if (error) {

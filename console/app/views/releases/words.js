@@ -13,7 +13,7 @@ export const layerOf = (scope) => (scope === "base" ? undefined : scope);
  * @param {Share[] | undefined} split
  */
 export const serves = (version, split = undefined) =>
-  split?.map((it) => `v${it.version} ${it.percent}%`).join(" · ") ?? (version ? `v${version}` : "nothing");
+  split?.map((it) => `v${it.version}\u00a0${it.percent}%`).join(" · ") ?? (version ? `v${version}` : "nothing");
 
 /**
  * What a label of a prompt's summary serves, as shares also if it is not split.
