@@ -13,6 +13,9 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 /// A body up to this size is not counted: the number of connections bounds those, and large ones cannot starve them.
 const SMALL: usize = 32 << 10;
+/// About what each value of a body takes once it is parsed, however short it was written. A body under `TINY` has few.
+const VALUE_BYTES: usize = 80;
+const TINY: usize = 4 << 10;
 
 /// A request's body, straight from hyper or through the router.
 pub trait Incoming: hyper::body::Body<Data = Bytes, Error: std::fmt::Display + Send> + Send + Unpin + 'static {}
@@ -35,6 +38,7 @@ pub async fn read_body(mut body: impl Incoming) -> Result<(Bytes, Option<Share>)
 
 async fn collect(body: &mut impl Incoming) -> Result<(Bytes, Option<Share>)> {
     let (announced, mut share) = (usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX), None);
+    check_size(announced)?;
     make_room(&mut share, announced)?;
     let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
@@ -42,21 +46,36 @@ async fn collect(body: &mut impl Incoming) -> Result<(Bytes, Option<Share>)> {
         let Ok(data) = frame.into_data() else { continue };
         // Most bodies arrive in one piece, which needs no copy.
         if bytes.is_empty() && data.len() == announced {
-            return Ok((data, share));
+            return weighed(data, share);
         }
+        check_size(bytes.len() + data.len())?;
         make_room(&mut share, bytes.len() + data.len())?;
         bytes.reserve(announced.saturating_sub(bytes.len()));
         bytes.extend_from_slice(&data);
     }
-    Ok((bytes.into(), share))
+    weighed(bytes.into(), share)
+}
+
+/// Grows the share to what the body will take as values, which for a list of digits is forty times its size.
+fn weighed(bytes: Bytes, mut share: Option<Share>) -> Result<(Bytes, Option<Share>)> {
+    if bytes.len() > TINY {
+        let values = memchr::memchr3_iter(b',', b':', b'[', &bytes).count();
+        // The heaviest are let in one at a time, and leave room for others.
+        make_room(&mut share, (bytes.len() + values * VALUE_BYTES).min(BODIES.limit() / 4 * 3))?;
+    }
+    Ok((bytes, share))
+}
+
+fn check_size(size: usize) -> Result<()> {
+    if size > limits::REQUEST_BYTES {
+        return Err(Error::too_large(format!("the request is over the limit of {}", Size(limits::REQUEST_BYTES))));
+    }
+    Ok(())
 }
 
 fn make_room(share: &mut Option<Share>, size: usize) -> Result<()> {
     if size <= SMALL {
         return Ok(());
-    }
-    if size > limits::REQUEST_BYTES {
-        return Err(Error::too_large(format!("the request is over the limit of {}", Size(limits::REQUEST_BYTES))));
     }
     let fits = match share {
         Some(share) => share.grow_to(size),

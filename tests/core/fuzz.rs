@@ -35,6 +35,12 @@ const BODIES: [&str; 4] = [
     "{% for turn in thread %}\n{{ turn.role }}:\n{{ x }}\n{% endfor %}\n",
     "{% if x %}user:{% endif %}\n{{ x | upper }}\n{%- if y %} tool: {% endif -%}\n",
 ];
+const JINJA: [&str; 4] = [
+    "{{ +1 }}{% if x: %}{{ 1, -+2 }}{% elif y: %}{% else: %}{{ x[1:-1] ~ 'é' }}{% endif %}",
+    "{% set a, b = 1, 2 %}{% for i in a, b if i: %}{{ loop.index + 2 - 1 }}{% endfor %}",
+    "{{ x | truncate(3) | indent(2) | replace('a', 'b', 1) }} {{ x.split('a', 1) | join(',') }} {{ 1.5 | round(1) }}",
+    "{%- raw %}{{{% endraw %} {# note #} {{ thread | map(attribute='role') | list | tojson }} {% include 'part' %}",
+];
 const FILES: [(&str, &str); 8] = [
     (
         "a.md",
@@ -165,6 +171,7 @@ fn the_undamaged_inputs_are_accepted() {
     REFERENCES.iter().for_each(|text| drop(text.parse::<Reference>().unwrap()));
     assert_eq!(PLAIN.map(|text| tags(text).count()), [3, 3, 2]);
     BODIES.iter().for_each(|text| assert!(!render(&body(text, "jinja").unwrap(), "v").unwrap().messages.is_empty()));
+    JINJA.iter().for_each(|text| drop(render(&body(text, "jinja").unwrap(), "value").unwrap()));
     FILES.iter().for_each(|(path, text)| assert!(!read(path, text.as_bytes()).unwrap().prompts.is_empty()));
 }
 
@@ -209,6 +216,11 @@ proptest! {
         prop_assert!(roles(&forged).iter().all(|role| ROLES.iter().any(|known| role == known)));
         // The secret mark differs between two compilations, so one that reached the output would show.
         prop_assert_eq!(render(&body(&text, syntax).unwrap(), "harmless"), Ok(harmless));
+    }
+
+    #[test]
+    fn jinja_that_may_run_in_the_daemon_renders_or_is_refused(text in damaged_text(&JINJA)) {
+        accepted(body(&text, "jinja").and_then(|program| render(&program, "value")));
     }
 
     #[test]

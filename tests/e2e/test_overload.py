@@ -9,6 +9,7 @@ import pytest
 from support.daemon import eventually, ok, refused
 from support.nats import metric
 from support.sockets import answer, dial, head, post, read_until_closed
+from support.workers import SPIN, wait_until_busy
 
 MIB = 1 << 20
 
@@ -87,6 +88,16 @@ def test_large_bodies_share_a_limit_that_small_ones_do_not_feel(daemon, keep):
         upload.close()
     eventually(lambda: metric(api, "http_held_request_bytes") == 0)
     api.publish("a/large", "x" * 100_000)
+
+
+def test_a_body_of_many_values_counts_for_what_it_takes_when_parsed(start_daemon, keep):
+    daemon = start_daemon("--worker-timeout-ms", 600_000)
+    daemon.api.publish("a/slow", SPIN)
+    request = {"ref": "a/slow", "variables": {"turns": 1000, "digits": [0] * 900_000}}
+    keep(dial(daemon)).sendall(post(daemon, "/v1/render", request))
+    wait_until_busy(daemon.api, 1)
+    refused(daemon.api.post("/v1/render", json=request), 429, "128 MiB")
+    daemon.api.publish("a/large", "Words, and more words. " * 20_000)
 
 
 def test_a_body_in_chunks_arrives_whole_and_has_the_same_limit(api):
