@@ -106,6 +106,6 @@ pub struct Acknowledged {
     pub success: bool,
     pub message: String,
     /// The changes are not live until these are approved.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proposals: Vec<u32>,
 }
