@@ -133,7 +133,9 @@ def test_the_timeline_is_live_filters_exports_and_reverts(api, console):
     page.get_by_label("Prompts").fill("team/**")
     page.get_by_label("Prompts").press("Enter")
     page.get_by_label("Kind").select_option("Releases")
+    page.get_by_label("Since").fill("2020-01-31T09:30")
     page.reload()
+    expect(page.get_by_label("Since")).to_have_value(re.compile("2020-01-31T09:30"))
     expect(commits).to_have_count(2)
     with page.expect_download() as saved:
         press(page, "Export CSV")

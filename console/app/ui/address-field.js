@@ -13,7 +13,8 @@ export const refine = (changes) => go(here({ ...changes, after: null }), { repla
 export function AddressField({ field, toQuery = (typed) => typed.trim(), toField = (value) => value, ...rest }) {
   const value = route.use().query[field] ?? "";
   const [typed, setTyped] = useState("");
-  useLayoutEffect(() => setTyped(value && toField(value)), [value]);
+  // Text that already means this value is left alone: someone may be halfway through a year.
+  useLayoutEffect(() => void ((typed && toQuery(typed)) === value || setTyped(value && toField(value))), [value]);
   const apply = (/** @type {any} */ { target }) => refine({ [field]: target.value && toQuery(target.value) });
   return html`<${Field} value=${typed} onValue=${setTyped} onChange=${apply} ...${rest} />`;
 }

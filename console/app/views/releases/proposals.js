@@ -91,7 +91,7 @@ export function Proposal({ id }) {
     ${
       verdict &&
       html`<${ReasonDialog} title="${verdict} proposal ${id}" confirm=${verdict} danger=${verdict === "Reject"}
-        onSubmit=${(/** @type {string} */ reason) => write("POST", `${path}/${verdict.toLowerCase()}`, { reason })}
+        onSubmit=${(/** @type {string} */ reason) => write("POST", `${path}/${verdict.toLowerCase()}`, { reason }).then(found.reload)}
         onClose=${() => setVerdict(null)}>
         <p>${verdict === "Approve" ? "What you reviewed goes live at once." : "Its versions stay, and nothing goes live."}</p>
       <//>`
