@@ -12,7 +12,7 @@ type Read = fn(&Registry, &Call) -> u64;
 const GAUGES: [(&str, &str, Read); 10] = [
     ("revision", "The newest revision", |_, call| call.state.revision),
     ("prompts", "Prompts, archived ones included", |_, call| call.state.prompts.len() as u64),
-    ("plan_cache_bytes", "About how much memory cached plans hold", |it, _| it.caches.plans.bytes() as u64),
+    ("plan_cache_bytes", "About how much memory cached plans hold", |it, _| it.caches.plans.bytes()),
     ("proposals_pending", "Proposals that wait for a review", |_, call| call.state.open_proposals().count() as u64),
     ("files_failing", "Files whose newest content was refused", |_, call| {
         call.state.files.iter().filter(|(_, file)| file.refused.is_some()).count() as u64
