@@ -152,6 +152,7 @@ impl Serve {
             ],
         };
         lines.extend(commands.map(|command: String| format!("  {program} {command}")));
+        lines.push(format!("\nOr use the web console: {program} open"));
         // Nobody may be reading, and that is no reason to stop.
         let _ = std::io::Write::write_all(&mut std::io::stdout(), format!("{}\n\n", lines.join("\n")).as_bytes());
     }

@@ -12,6 +12,9 @@ use crate::model::{Content, ErrorKind, Problem, Result, Store, Variable, Variabl
 use crate::render::View;
 use crate::render::tokens::estimate;
 
+/// Each is a whole render, for one more stand-in.
+const RETRIES: usize = 8;
+
 fn stand_in(variable: &PreviewVariable) -> Value {
     match variable.kind {
         VariableType::Str | VariableType::Any => json!(format!("‹{}›", variable.name)),
@@ -80,8 +83,21 @@ impl Registry {
         for variable in variables.iter().filter(|variable| variable.needed && variable.default.is_none()) {
             request.variables.entry(&variable.name).or_insert_with(|| stand_in(variable));
         }
-        preview.variables = Some(variables);
-        let rendered = self.render(call, request).await?;
+        let variables = preview.variables.insert(variables);
+        // What only some branch reads is not known to be needed until a render takes that branch.
+        let mut retries = 0..RETRIES;
+        let rendered = loop {
+            let error = match self.render(call, request.clone()).await {
+                Ok(rendered) => break rendered,
+                Err(error) => error,
+            };
+            let is_missed = |it: &&mut PreviewVariable| {
+                !request.variables.contains_key(&it.name) && error.message == format!("`{}` is undefined", it.name)
+            };
+            let missed = retries.next().and(variables.iter_mut().find(is_missed)).ok_or(error)?;
+            missed.needed = true;
+            request.variables.insert(missed.name.clone(), stand_in(missed));
+        };
         preview.tokens = Some(rendered_tokens(&rendered));
         preview.rendered = Some(rendered);
         Ok(())

@@ -146,6 +146,9 @@ def test_a_preview_places_its_problems_and_stands_in_for_variables(api):
     assert shown["warnings"][0]["code"] == "unused_variable"
     assert shown["templates"][1] == {"section": "b", "tokens": 11}
 
+    branches = "{% if true %}{{ taken }}{% endif %}{% if flag is defined %}{{ skipped }}{% endif %}"
+    assert preview(api, {"system": branches})["rendered"]["system"] == "‹taken›"
+
     broken = preview(api, {"system": [{"name": "a", "content": "fine\n{{ oops"}]})
     assert [(it["section"], it["line"]) for it in broken["problems"]] == [("a", 2)]
     assert broken["templates"] and "rendered" not in broken and "variables" not in broken
