@@ -55,6 +55,19 @@ export const kept = {
   },
 
   /**
+   * The rest of each key that starts with `prefix`.
+   * @param {string} prefix
+   */
+  keys(prefix) {
+    try {
+      const start = `promptd:${prefix}`;
+      return Object.keys(localStorage).flatMap((key) => (key.startsWith(start) ? [key.slice(start.length)] : []));
+    } catch {
+      return [];
+    }
+  },
+
+  /**
    * Says whether it worked. Null removes the key.
    * @param {string} key
    * @param {unknown} value

@@ -3,10 +3,12 @@ import { get } from "../lib/api.js";
 import { useRead, useRights } from "../lib/data.js";
 import { count, html, loadStyle, useEffect, useRef, useState } from "../lib/html.js";
 import { go, here, href } from "../lib/router.js";
+import { VIEWS } from "../routes.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Icon } from "../ui/icons.js";
 import { Badge, Button, Field, Labels, Page } from "../ui/parts.js";
-import { Empty, Show } from "../ui/states.js";
+import { Empty, Notice, Show } from "../ui/states.js";
+import { unsaved } from "./editor/unsaved.js";
 
 await loadStyle(new URL("./library.css", import.meta.url));
 
@@ -154,13 +156,34 @@ function Results({ query: { q = "", folder, tag, show, after }, found, create })
     <//>`;
   }
   const top = () => scrollTo(0, 0);
-  return html`<ul class="entries" aria-label="Prompts">
+  // Whoever points at a prompt is about to need the editor. It reports its own failure to load.
+  const prepare = () =>
+    VIEWS.get("prompt")
+      ?.load()
+      .catch(() => {});
+  return html`<ul class="entries" aria-label="Prompts" onPointerEnter=${prepare} onFocusIn=${prepare}>
       ${found.prompts.map((/** @type {any} */ it) => html`<${Entry} key=${it.name} prompt=${it} q=${q} />`)}
     </ul>
     <div class="row">
       ${after && html`<a class="button" href=${here({ after: null })} onClick=${top}>First page</a>`}
       ${found.next && html`<a class="button" href=${here({ after: found.next })} onClick=${top}>Next page</a>`}
     </div>`;
+}
+
+let isWarm = false;
+
+/** The daemon's first search reads every text from disk. This starts that while the user finds the first key. */
+function warmUp() {
+  if (!isWarm) get("search", { q: "\uffff", limit: 1 }).catch(() => {});
+  isWarm = true;
+}
+
+/** Work that was never saved is nowhere else to be found. */
+function UnsavedWork() {
+  const links = unsaved
+    .list()
+    .map((target, index) => [index > 0 && ", ", html`<a href=${href("prompt", target)}>${target.name}</a>`]);
+  return links.length > 0 && html`<${Notice} tone="draft">Unsaved in this browser: ${links}<//>`;
 }
 
 /** @param {{query: Query}} props */
@@ -194,11 +217,12 @@ export default function Library({ query }) {
       <div class="search" role="search">
         <${Icon} name="search" />
         <input ref=${box} type="search" aria-label="Search names and text" aria-keyshortcuts="/"
-          placeholder="Search names and text" value=${q} onInput=${search} />
+          placeholder="Search names and text" value=${q} onInput=${search} onFocus=${warmUp} />
         <small role="status">${found.data && count(found.data.total, "prompt")}</small>
       </div>
       <${Facets} query=${query} found=${found.data} />
       <div class="stack" aria-busy=${found.loading}>
+        ${!query.at && html`<${UnsavedWork} />`}
         <${Show} of=${found}>
           ${(/** @type {any} */ data) => html`<${Results} query=${query} found=${data} create=${create} />`}
         <//>
