@@ -9,6 +9,8 @@
 
 mod backup;
 mod folder;
+mod packs;
+mod replay;
 mod replies;
 mod rewrite;
 mod shipping;
@@ -22,7 +24,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use parking_lot::RecursiveRwLock;
+use parking_lot::{RecursiveRwLock, RwLock};
 use redb::backends::FileBackend;
 use redb::{
     Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction, ReadableDatabase,
@@ -38,10 +40,10 @@ pub use verify::Verified;
 
 use crate::model::{Blobs, Commit, Digest, Error, FORMAT, Result, Store, Time, decode, encode, erased};
 use crate::state::State;
+use packs::{Packer, ReadPacks, Recent};
 
 /// The digest of the commit's bytes, then those bytes.
 const COMMITS: TableDefinition<u64, &[u8]> = TableDefinition::new("commits");
-const BLOBS: TableDefinition<&[u8; 32], &[u8]> = TableDefinition::new("blobs");
 /// For each blob that was erased, the revision that last did so. It stays if the same text is saved again.
 const ERASED: TableDefinition<&[u8; 32], u64> = TableDefinition::new("erased");
 const META: TableDefinition<&str, &str> = TableDefinition::new("meta");
@@ -74,9 +76,28 @@ pub struct Batch {
 }
 
 enum Handle {
-    Writer(Database),
+    /// The recent blobs are updated after each commit, so a read that looks there first finds every published blob.
+    Writer(Database, RwLock<Recent>),
     Reader(ReadOnlyDatabase),
     Closed,
+}
+
+impl Handle {
+    fn writer(database: Database) -> Result<Self> {
+        let reading = database.begin_read().map_err(storage)?;
+        let recent = ReadPacks::open(&reading).and_then(|packs| packs.recent(&reading)).map_err(storage)?;
+        Ok(Self::Writer(database, recent.into()))
+    }
+
+    fn begin_read(&self) -> Result<ReadTransaction> {
+        match self {
+            Self::Writer(database, _) => database.begin_read().map_err(storage),
+            Self::Reader(database) => database.begin_read().map_err(storage),
+            Self::Closed => {
+                Err(Error::unavailable("storage_failed", "the log could not be reopened after a failed write"))
+            }
+        }
+    }
 }
 
 /// Puts redb on a file. Tests put a faulty disk between the two.
@@ -129,7 +150,7 @@ impl Log {
             rewrite::remove_unfinished(&path)?;
             let database = open_writer(&mount, &path)?;
             initialise(&database).map_err(storage)?;
-            Self::with(path.clone(), mount, Handle::Writer(database))
+            Self::with(path.clone(), mount, Handle::writer(database)?)
         };
         open().map_err(|error| error.in_file(path.display()))
     }
@@ -180,24 +201,19 @@ impl Log {
     fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, redb::Error>) -> Result<T> {
         let current = self.handle.load();
         let handle = current.read();
-        let reading = match &*handle {
-            Handle::Writer(database) => database.begin_read(),
-            Handle::Reader(database) => database.begin_read(),
-            Handle::Closed => {
-                return Err(Error::unavailable("storage_failed", "the log could not be reopened after a failed write"));
-            }
-        };
-        read(&reading.map_err(storage)?).map_err(storage)
+        read(&handle.begin_read()?).map_err(storage)
     }
 
     /// After an error the outcome is unknown: call `reopen`, then `catch_up` to learn it.
     pub fn append(&self, batch: &Batch, now: Time) -> Result<()> {
         let current = self.handle.load();
         let handle = current.read();
-        let Handle::Writer(database) = &*handle else {
+        let Handle::Writer(database, recent) = &*handle else {
             return Err(Error::unavailable("storage_failed", "the log is not open for writing"));
         };
-        write(database, batch, now).map_err(storage)
+        let added = write(database, &recent.read(), batch, now).map_err(storage)?;
+        recent.write().update(added);
+        Ok(())
     }
 
     /// After a failed write redb refuses all else until it is opened again. If the disk still takes no writes,
@@ -207,8 +223,9 @@ impl Log {
         let mut handle = current.write();
         *handle = Handle::Closed;
         // The failure may have come between a rewrite's rename and the sync that makes it last.
-        match folder::sync_folder_of(&self.path).map_err(storage).and_then(|()| open_writer(&self.mount, &self.path)) {
-            Ok(database) => *handle = Handle::Writer(database),
+        let synced = folder::sync_folder_of(&self.path).map_err(storage);
+        match synced.and_then(|()| open_writer(&self.mount, &self.path)).and_then(Handle::writer) {
+            Ok(writer) => *handle = writer,
             Err(error) => {
                 *handle = builder().open_read_only(&self.path).map_or(Handle::Closed, Handle::Reader);
                 return Err(error);
@@ -252,11 +269,16 @@ impl Log {
 
 impl Store for Log {
     fn blob(&self, digest: &Digest) -> Result<Arc<[u8]>> {
-        self.read(|reading| {
-            let found = reading.open_table(BLOBS)?.get(&digest.0)?.map(|bytes| Arc::from(bytes.value()));
+        let current = self.handle.load();
+        let handle = current.read();
+        let Handle::Writer(_, recent) = &*handle else { return self.snapshot(|snapshot| snapshot.blob(digest)) };
+        let place = recent.read().place(digest);
+        let find = |reading: ReadTransaction| -> Result<_, redb::Error> {
+            let found = ReadPacks::open(&reading)?.find(digest, place)?;
             let is_erased = found.is_none() && reading.open_table(ERASED)?.get(&digest.0)?.is_some();
             Ok(checked(digest, found, is_erased))
-        })?
+        };
+        find(handle.begin_read()?).map_err(storage)?
     }
 }
 
@@ -302,25 +324,19 @@ fn begin_history(database: &Database, history: &str) -> Result<WriteTransaction,
         meta.insert("format", FORMAT.to_string().as_str())?;
         meta.insert("history", history)?;
         writing.open_table(COMMITS)?;
-        writing.open_table(BLOBS)?;
+        Packer::new(&writing)?.index()?;
         writing.open_table(ERASED)?;
         replies::create_tables(&writing)?;
     }
     Ok(writing)
 }
 
-fn write(database: &Database, batch: &Batch, now: Time) -> Result<(), redb::Error> {
+fn write(database: &Database, recent: &Recent, batch: &Batch, now: Time) -> Result<Option<Recent>, redb::Error> {
     let mut writing = database.begin_write()?;
     // Without this, opening after a crash reads the whole file.
     writing.set_quick_repair(true);
+    let added = Packer::new(&writing)?.append(&batch.blobs, recent)?;
     {
-        let mut blobs = writing.open_table(BLOBS)?;
-        for (digest, bytes) in &batch.blobs.0 {
-            // Comparing the bytes lets a save of the same text mend a damaged copy.
-            if blobs.get(&digest.0)?.is_none_or(|stored| stored.value() != &**bytes) {
-                blobs.insert(&digest.0, &**bytes)?;
-            }
-        }
         let mut commits = writing.open_table(COMMITS)?;
         for sealed in &batch.commits {
             let replaced = commits.insert(sealed.commit.revision, &*sealed.record)?.is_some();
@@ -333,7 +349,8 @@ fn write(database: &Database, batch: &Batch, now: Time) -> Result<(), redb::Erro
         }
         replies::write(&writing, &batch.replies, now)?;
     }
-    Ok(writing.commit()?)
+    writing.commit()?;
+    Ok(added)
 }
 
 fn unseal(revision: u64, record: &[u8]) -> Result<(Commit, Digest)> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{failed, private, sync_folder_of};
 use super::{
-    BLOBS, Batch, COMMITS, ERASED, Handle, Log, Mount, Record, Reply, begin_history, directly, open_writer, replies,
+    Batch, COMMITS, ERASED, Handle, Log, Mount, Packer, Record, Reply, begin_history, directly, open_writer, replies,
     storage,
 };
 use crate::model::{Digest, Result, Time, decode, encode};
@@ -54,18 +54,19 @@ pub(super) fn build(
     let database = open_writer(mount, &file.0)?;
     let writing = begin_history(&database, history).map_err(storage)?;
     {
-        let mut blobs = writing.open_table(BLOBS).map_err(storage)?;
+        let mut blobs = Packer::new(&writing).map_err(storage)?;
         let mut erased = writing.open_table(ERASED).map_err(storage)?;
         let mut commits = writing.open_table(COMMITS).map_err(storage)?;
         fill(&mut |record| match record {
-            Record::Blob(digest, bytes) => blobs.insert(&digest.0, bytes).map(drop).map_err(storage),
+            Record::Blob(digest, bytes) => blobs.put(digest, bytes).map_err(storage),
             Record::Erased(digest, revision) => erased.insert(&digest.0, revision).map(drop).map_err(storage),
             Record::Commit(revision, bytes) => commits.insert(revision, bytes).map(drop).map_err(storage),
             Record::Reply(key, bytes) => replies::write(&writing, &[(key, decode(bytes)?)], Time(0)).map_err(storage),
         })?;
+        blobs.index().map_err(storage)?;
     }
     writing.commit().map_err(storage)?;
-    let log = Log::with(file.0.clone(), directly(), Handle::Writer(database))?;
+    let log = Log::with(file.0.clone(), directly(), Handle::writer(database)?)?;
     Ok((file, log))
 }
 

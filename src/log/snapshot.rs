@@ -1,13 +1,13 @@
 //! The whole log at one moment, for work that reads all of it while writes go on.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
-use redb::{ReadOnlyTable, ReadableTable, ReadableTableMetadata};
+use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, ReadableTableMetadata};
 
 use super::replies::REPLIES;
-use super::{BLOBS, COMMITS, ERASED, Log, check_link, checked, in_revision, storage, unseal};
-use crate::model::{Blobs, Commit, Digest, Result, Store};
-use crate::state::State;
+use super::{COMMITS, ERASED, Log, ReadPacks, Recent, checked, storage, unseal};
+use crate::model::{Commit, Digest, Result, Store};
 
 /// Is told how much is done, and of how much.
 pub type Progress<'a> = &'a dyn Fn(u64, u64);
@@ -25,10 +25,13 @@ pub enum Record<'a> {
 
 type ByDigest<V> = ReadOnlyTable<&'static [u8; 32], V>;
 
-pub struct Snapshot {
-    blobs: ByDigest<&'static [u8]>,
+pub struct Snapshot<'t> {
+    reading: &'t ReadTransaction,
+    packs: ReadPacks,
+    /// Read when a blob is first looked up.
+    recent: OnceCell<Result<Recent>>,
     erased: ByDigest<u64>,
-    commits: ReadOnlyTable<u64, &'static [u8]>,
+    pub(super) commits: ReadOnlyTable<u64, &'static [u8]>,
     replies: ByDigest<&'static [u8]>,
 }
 
@@ -36,7 +39,9 @@ impl Log {
     pub fn snapshot<T>(&self, read: impl FnOnce(&Snapshot) -> Result<T>) -> Result<T> {
         self.read(|reading| {
             Ok(read(&Snapshot {
-                blobs: reading.open_table(BLOBS)?,
+                reading,
+                packs: ReadPacks::open(reading)?,
+                recent: OnceCell::new(),
                 erased: reading.open_table(ERASED)?,
                 commits: reading.open_table(COMMITS)?,
                 replies: reading.open_table(REPLIES)?,
@@ -45,17 +50,21 @@ impl Log {
     }
 }
 
-impl Snapshot {
-    /// Every row: the kinds in the order of `Record`, each in the order of its keys.
+impl Snapshot<'_> {
+    /// Every row: the kinds in the order of `Record`, blobs as they arrived, and the others by key.
     pub fn records(&self, progress: Progress, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
-        let lengths = [self.blobs.len(), self.erased.len(), self.commits.len(), self.replies.len()];
-        let (total, mut done) = (lengths.into_iter().sum::<Result<u64, _>>().map_err(storage)?, 0);
+        let lengths = [self.erased.len(), self.commits.len(), self.replies.len()];
+        let mut done = self.packs.count().map_err(storage)?;
+        let total = done + lengths.into_iter().sum::<Result<u64, _>>().map_err(storage)?;
+        self.packs.each(|pack, digest, bytes| {
+            progress(pack + 1, total);
+            visit(Record::Blob(digest, bytes))
+        })?;
         let mut visit = |record: Record| {
             done += 1;
             progress(done, total);
             visit(record)
         };
-        rows(&self.blobs, |digest, bytes| visit(Record::Blob(Digest(*digest), bytes)))?;
         rows(&self.erased, |digest, revision| visit(Record::Erased(Digest(*digest), revision)))?;
         rows(&self.commits, |revision, bytes| visit(Record::Commit(revision, bytes)))?;
         rows(&self.replies, |key, bytes| visit(Record::Reply(Digest(*key), bytes)))
@@ -74,36 +83,21 @@ impl Snapshot {
         Ok(self.erased.get(&digest.0).map_err(storage)?.is_some_and(|erased| erased.value() > revision))
     }
 
-    /// Applies the commits after `state`'s, up to `last`, and checks that each links to the one before.
-    pub fn catch_up(&self, state: &mut State, last: u64, progress: Progress) -> Result<()> {
-        let total = last.min(self.commits.len().map_err(storage)?);
-        for row in self.commits.range(state.revision + 1..=last).map_err(storage)? {
-            let (revision, record) = row.map_err(storage)?;
-            let (commit, hash) = unseal(revision.value(), record.value())?;
-            check_link(&commit, state.revision, state.head)?;
-            let mut blobs = Blobs::default();
-            for digest in commit.events.iter().filter_map(|event| event.blob_to_apply()) {
-                // Saving the text again must not change what an older event did.
-                if !self.is_erased_after(digest, commit.revision)? {
-                    blobs.0.insert(*digest, self.blob(digest).map_err(in_revision(commit.revision))?);
-                }
-            }
-            state.apply_commit(&commit, hash, &blobs);
-            progress(state.revision, total);
-        }
-        Ok(())
+    pub(super) fn is_index_sound(&self) -> Result<bool> {
+        self.packs.is_index_sound(self.reading).map_err(storage)
     }
 }
 
-impl Store for Snapshot {
+impl Store for Snapshot<'_> {
     fn blob(&self, digest: &Digest) -> Result<Arc<[u8]>> {
-        let found = self.blobs.get(&digest.0).map_err(storage)?.map(|bytes| Arc::from(bytes.value()));
+        let recent = self.recent.get_or_init(|| self.packs.recent(self.reading).map_err(storage));
+        let found = self.packs.find(digest, recent.as_ref().map_err(Clone::clone)?.place(digest)).map_err(storage)?;
         let is_erased = found.is_none() && self.is_erased_after(digest, 0)?;
         checked(digest, found, is_erased)
     }
 }
 
-fn rows<K: redb::Key, V: redb::Value>(
+pub(super) fn rows<K: redb::Key, V: redb::Value>(
     table: &ReadOnlyTable<K, V>,
     mut visit: impl FnMut(K::SelfType<'_>, V::SelfType<'_>) -> Result<()>,
 ) -> Result<()> {

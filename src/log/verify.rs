@@ -28,7 +28,12 @@ pub struct Verified {
 impl Log {
     /// Fails at the first bad revision. `known` is a hash kept elsewhere, which some commit must have.
     pub fn verify(&self, known: Option<Digest>, progress: Progress) -> Result<Verified> {
-        self.verify_each(known, progress, |_| Ok(()))
+        let verified = self.verify_each(known, progress, |_| Ok(()))?;
+        if !self.snapshot(|snapshot| snapshot.is_index_sound())? {
+            return Err(Error::corrupt("the index of stored texts is damaged")
+                .hint("no text is lost: make a backup and restore it, which builds a new index"));
+        }
+        Ok(verified)
     }
 
     /// Also hands each row on, so that a copy takes no second pass.
@@ -52,7 +57,7 @@ struct Check {
     known: Option<Digest>,
     found: Verified,
     head: Digest,
-    /// The first bytes of sound blobs' digests, in order.
+    /// The first bytes of sound blobs' digests. Sorted once the commits begin.
     sound: Vec<u64>,
     /// A damaged blob is reported with the first revision that needs it, or else at the end.
     damaged: Option<Digest>,
@@ -81,6 +86,9 @@ impl Check {
                 self.unexplained.insert(digest, revision);
             }
             Record::Commit(revision, bytes) => {
+                if self.found.revision == 0 {
+                    self.sound.sort_unstable();
+                }
                 let (commit, hash) = unseal(revision, bytes)?;
                 check_link(&commit, self.found.revision, self.head)?;
                 self.check_blobs(snapshot, &commit).map_err(in_revision(commit.revision))?;

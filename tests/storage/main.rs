@@ -3,5 +3,6 @@
 mod disk;
 mod erasure;
 mod faults;
+mod packs;
 mod rig;
 mod tampering;

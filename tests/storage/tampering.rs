@@ -7,11 +7,23 @@ use redb::{ReadableTable, TableDefinition, WriteTransaction};
 use crate::rig::{Rig, folder, save};
 
 const COMMITS: TableDefinition<u64, &[u8]> = TableDefinition::new("commits");
-const BLOBS: TableDefinition<&[u8; 32], &[u8]> = TableDefinition::new("blobs");
+const PACKS: TableDefinition<u64, &[u8]> = TableDefinition::new("packs");
+const INDEX: TableDefinition<&[u8; 32], u64> = TableDefinition::new("pack_index");
 const ERASED: TableDefinition<&[u8; 32], u64> = TableDefinition::new("erased");
 
 fn remove_text(file: &WriteTransaction, text: &str) {
-    file.open_table(BLOBS).unwrap().remove(&Digest::of(text).0).unwrap().unwrap();
+    let entry = [&Digest::of(text).0[..], &(text.len() as u32).to_be_bytes(), text.as_bytes()].concat();
+    let mut packs = file.open_table(PACKS).unwrap();
+    let without = packs.iter().unwrap().map(Result::unwrap).find_map(|(number, pack)| {
+        let (before, rest) = pack.value().split_at(memchr::memmem::find(pack.value(), &entry)?);
+        Some((number.value(), [before, &rest[entry.len()..]].concat()))
+    });
+    let (number, pack) = without.unwrap();
+    packs.insert(number, &*pack).unwrap();
+}
+
+fn mislead_index(file: &WriteTransaction) {
+    file.open_table(INDEX).unwrap().insert(&Digest::of("text 2").0, 0).unwrap();
 }
 
 fn remove_commit(file: &WriteTransaction, revision: u64) {
@@ -36,12 +48,13 @@ type Tamper = fn(&WriteTransaction);
 
 #[tokio::test]
 async fn verify_finds_each_kind_of_tampering() {
-    let cases: [(Tamper, &str); 8] = [
+    let cases: [(Tamper, &str); 9] = [
         (|file| remove_commit(file, 2), "broken at revision 2"),
         (|file| forge(file, 2), "broken at revision 3"),
         (|file| remove_text(file, "text 3"), "revision 3: the stored text"),
         (|file| remove_text(file, "in a group 2"), "revision 2: the stored text"),
         (|file| remove_text(file, "reason 4"), "revision 4: the stored text"),
+        (mislead_index, "the index of stored texts"),
         (fake_erasure, "revision 3: it does not erase"),
         (|file| remove_commit(file, 4), "cut or rewritten"),
         (|file| forge(file, 4), "cut or rewritten"),

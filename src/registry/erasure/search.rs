@@ -57,7 +57,7 @@ impl Target {
 
 struct Search<'a> {
     target: &'a Target,
-    snapshot: &'a Snapshot,
+    snapshot: &'a Snapshot<'a>,
     state: &'a State,
 }
 
