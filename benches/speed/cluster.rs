@@ -9,11 +9,21 @@ use promptd::api::{Cursor, Nothing, Status, Written};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::cluster::{Cluster, Syncs};
+use crate::nodes::{Cluster, Syncs};
 use crate::report::{Goal, Row, millis_since, percentile};
 use crate::{Bench, Result, prompts, writes};
 
-pub async fn saves(bench: &Bench, cluster: &Cluster) -> Result<Row> {
+pub async fn three_nodes(bench: &Bench) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for syncs in [Syncs::Default, Syncs::Always] {
+        let cluster = Cluster::start(syncs).await?;
+        rows.extend(promotions(bench, &cluster).await?);
+        rows.push(saves(bench, &cluster).await?);
+    }
+    Ok(rows)
+}
+
+async fn saves(bench: &Bench, cluster: &Cluster) -> Result<Row> {
     let (clients, saved, mut rates) = (cluster.clients(32)?, AtomicUsize::new(0), Vec::new());
     for _ in 0..bench.rounds() {
         rates.push(writes::rate(bench, &clients, &saved, writes::save).await?);
@@ -25,7 +35,7 @@ pub async fn saves(bench: &Bench, cluster: &Cluster) -> Result<Row> {
 
 /// From the start of the request, which goes to each node in turn, until the last node's feed has the commit.
 /// A node feeds a commit only once its reads show it.
-pub async fn promotions(bench: &Bench, cluster: &Cluster) -> Result<Vec<Row>> {
+async fn promotions(bench: &Bench, cluster: &Cluster) -> Result<Vec<Row>> {
     let (writers, followers, name) = (cluster.one_client_each()?, cluster.one_client_each()?, "bench/promoted");
     for version in 0..2 {
         let save = json!({"name": name, "content": {"system": prompts::text(version)}});

@@ -1,7 +1,5 @@
 //! What promptd costs when it has little to do: one command, and idle memory.
 
-use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
@@ -9,7 +7,7 @@ use serde_json::json;
 use crate::etcd::Etcd;
 use crate::prompts::{self, COUNT, name, text};
 use crate::report::{Goal, Row, percentile};
-use crate::servers::{Core, Daemon};
+use crate::servers::{Core, Daemon, mebibytes};
 use crate::{Bench, Result};
 
 const SETTLE: Duration = Duration::from_secs(1);
@@ -27,12 +25,6 @@ pub async fn cli(bench: &Bench) -> Result<Vec<Row>> {
     Ok(vec![Row::new("`promptd show`, p50", percentile(&mut times, 50), "ms").goal(Goal::Under(15.0))])
 }
 
-fn mebibytes(process: &Path, field: &str) -> Result<f64> {
-    let status = fs::read_to_string(process.join("status"))?;
-    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
-    Ok(value.ok_or("the process has ended")?.trim().parse::<f64>()? / 1024.0)
-}
-
 pub async fn memory() -> Result<Vec<Row>> {
     let (mut daemon, mut etcd) = (loaded().await?, Etcd::start().await?);
     let client = etcd.connect().await?;
@@ -43,18 +35,14 @@ pub async fn memory() -> Result<Vec<Row>> {
     daemon.server.restart().await?;
     etcd.server.restart().await?;
     tokio::time::sleep(SETTLE).await;
-    let idle = Row::new(format!("Idle memory, {COUNT} prompts"), mebibytes(&daemon.server.process(), "VmRSS:")?, "MiB");
-    let idle = idle.beside("etcd", mebibytes(&etcd.server.process(), "VmRSS:")?);
+    let idle = Row::new(format!("Idle memory with workers, {COUNT} prompts"), daemon.server.mebibytes()?, "MiB");
+    let idle = idle.beside("etcd", etcd.server.mebibytes()?).goal(Goal::Under(30.0));
 
     daemon.post("versions", &prompts::save("macro", json!({"system": prompts::worker_assistant()}))).await?;
     daemon.post("render", &prompts::render("macro")).await?;
-    let mut workers = Vec::new();
-    for thread in fs::read_dir(daemon.server.process().join("task"))? {
-        for child in fs::read_to_string(thread?.path().join("children"))?.split_whitespace() {
-            // The rest of its memory is the binary, which it shares with the daemon.
-            workers.push(mebibytes(&Path::new("/proc").join(child), "RssAnon:")?);
-        }
-    }
+    // The rest of a worker's memory is the binary, which it shares with the daemon.
+    let workers = daemon.server.processes()?.into_iter().skip(1).map(|id| mebibytes(id, "status", "RssAnon:"));
+    let workers = workers.collect::<Result<Vec<_>>>()?;
     let largest = workers.into_iter().reduce(f64::max).ok_or("no worker is running")?;
     Ok(vec![idle, Row::new("Private memory of an idle worker", largest, "MiB").goal(Goal::Under(8.0))])
 }

@@ -1,7 +1,7 @@
-//! A long history: `scripts/bench history`, or with `--quick` a short one.
+//! A log of a million commits: the offline tools, the start, and reads of the past.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use promptd::api::Resolve;
@@ -11,7 +11,12 @@ use promptd::model::{
 };
 use promptd::registry::Registry;
 use promptd::{render, sandbox};
+use rustix::process::Signal;
 use serde_json::{Value, json};
+
+use crate::report::{Goal, Row, millis_since, percentile};
+use crate::servers::{Core, Daemon, folder, mebibytes, promptd};
+use crate::{Bench, Result};
 
 const PROMPTS: u64 = 5_000;
 const COMMITS_PER_SYNC: usize = 10_000;
@@ -52,30 +57,25 @@ fn build(folder: &Folder, commits: u64) {
     }
 }
 
-fn peak_megabytes(process: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
-    Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
-}
-
-/// Runs the real binary. Its rate is of the commits and texts that it reports, which is less than the file.
-fn time_tool(tool: &str, data: &Path, file: Option<&Path>) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_promptd"));
+/// Its rate is of the commits and texts that it reports, which is less than the file.
+async fn time_tool(tool: &str, data: &Path, file: Option<&Path>, goal: Option<Goal>) -> Result<[Row; 2]> {
+    let mut command = promptd(Core::Any)?;
     command.args([tool, "--json", "--data"]).arg(data).args(file).stdout(Stdio::piped());
-    let (started, mut child, mut peak) = (Instant::now(), command.spawn().unwrap(), 0.0);
-    while child.try_wait().unwrap().is_none() {
-        peak = peak_megabytes(child.id()).unwrap_or(peak);
-        std::thread::sleep(Duration::from_millis(5));
+    let (started, mut child, mut peak) = (Instant::now(), command.spawn()?, 0.0);
+    while child.try_wait()?.is_none() {
+        peak = mebibytes(child.id(), "status", "VmHWM:").unwrap_or(peak);
+        tokio::time::sleep(Duration::from_millis(5)).await;
     }
     let seconds = started.elapsed().as_secs_f64();
-    let answer: Value = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).expect("the tool succeeds");
-    let megabytes = answer["bytes"].as_f64().unwrap() / 1e6;
-    println!("{tool}: {megabytes:.0} MB in {seconds:.2} s, {:.0} MB/s, peak memory {peak:.0} MB", megabytes / seconds);
+    let answer: Value = serde_json::from_slice(&child.wait_with_output()?.stdout)?;
+    let megabytes = answer["bytes"].as_f64().ok_or("the tool failed")? / 1e6;
+    let rate = Row::new(format!("`{tool}` of {megabytes:.0} MB"), megabytes / seconds, "MB/s");
+    Ok([rate.goal(goal), Row::new("  its peak memory", peak, "MiB")])
 }
 
 /// No version is read twice, so none comes from a cache of the daemon's. The two kinds of read take turns at
 /// going first, since the first one brings the shared section's page into memory.
-fn time_reads(registry: &Registry) {
+fn time_reads(registry: &Registry) -> Result<Row> {
     let (call, mut random) = (registry.call_as(Caller::system()), fastrand::Rng::with_seed(2));
     let mut times = [Vec::new(), Vec::new()];
     for prompt in 0..PROMPTS {
@@ -83,31 +83,32 @@ fn time_reads(registry: &Registry) {
         for kind in [prompt % 2, 1 - prompt % 2] {
             let request = Resolve { at: (kind == 1).then_some(past), ..Reference::from(name(prompt)).into() };
             let started = Instant::now();
-            registry.resolve_prepared(&call, &request).unwrap();
-            times[kind as usize].push(started.elapsed());
+            registry.resolve_prepared(&call, &request)?;
+            times[kind as usize].push(millis_since(started) * 1e3);
         }
     }
-    let [present, past] = times.map(|mut times| *times.select_nth_unstable(PROMPTS as usize / 2).1);
-    let ratio = past.div_duration_f64(present);
-    println!("uncached resolve, median of {PROMPTS}: present {present:.1?}, past {past:.1?}, ratio {ratio:.2}");
+    let [present, past] = times.map(|mut times| percentile(&mut times, 50));
+    let row = Row::new("Uncached read of the past, without HTTP", past, "us");
+    Ok(row.beside("the present", present).goal(Goal::Under(2.0 * present)))
 }
 
-#[tokio::main]
-async fn main() {
-    let commits = if std::env::args().any(|argument| argument == "--quick") { 20_000 } else { 1_000_000 };
-    let temporary = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let (data, backup) = (temporary.path().join("data"), temporary.path().join("backup"));
-    let folder = Folder::lock(&data).unwrap();
-    build(&folder, commits);
-    println!("{commits} commits, in a file of {} MB", folder.log_path().metadata().unwrap().len() / 1_000_000);
+pub async fn long(bench: &Bench) -> Result<Vec<Row>> {
+    let (commits, home, mut rows) = (bench.size(1_000_000, 20_000), folder()?, Vec::new());
+    let [data, backup, restored] = ["data", "backup", "restored"].map(|name| home.path().join(name));
+    build(&Folder::lock(&data)?, commits as u64);
+    let goal = Some(Goal::AtLeast(100.0));
+    rows.extend(time_tool("verify", &data, None, goal).await?);
+    rows.extend(time_tool("backup", &data, Some(&backup), goal).await?);
+    rows.extend(time_tool("restore", &restored, Some(&backup), None).await?);
 
-    time_tool("verify", &data, None);
-    time_tool("backup", &data, Some(&backup));
-    time_tool("restore", &temporary.path().join("restored"), Some(&backup));
+    let workers = sandbox::Settings { render_in_process: true, ..Default::default() };
+    rows.push(time_reads(&Registry::open(Folder::lock(&data)?, &workers, &Default::default())?)?);
 
-    let (workers, started) = (sandbox::Settings { render_in_process: true, ..Default::default() }, Instant::now());
-    let registry = Registry::open(folder, &workers, &Default::default()).unwrap();
-    let (took, peak) = (started.elapsed(), peak_megabytes(std::process::id()).unwrap());
-    println!("start-up: {took:.2?}, peak memory {peak:.0} MB");
-    time_reads(&registry);
+    let mut server = Daemon::start_in(home, Core::Any, &[]).await?.server;
+    for (how, signal) in [("a clean stop", Signal::TERM), ("`kill -9`", Signal::KILL)] {
+        let case = format!("Start with {commits} commits, after {how}");
+        rows.push(Row::new(case, server.restart_after(signal).await?, "ms").goal(Goal::Under(2000.0)));
+    }
+    rows.push(Row::new("  memory after that", server.mebibytes()?, "MiB"));
+    Ok(rows)
 }

@@ -1,14 +1,21 @@
-//! The benchmark: promptd beside nginx and etcd, in one run. Start it with `scripts/bench speed`.
+//! The benchmark: promptd beside its peers, in one run. Start it with `scripts/bench`.
 
+mod clients;
+mod cluster;
 mod etcd;
 mod fanout;
 mod files;
 mod footprint;
+mod history;
+mod interfaces;
 mod layers;
+mod nodes;
 mod prompts;
 mod reads;
+mod registries;
 mod report;
 mod run;
+mod scale;
 mod servers;
 mod writes;
 mod wrk;
@@ -35,7 +42,7 @@ enum Case {
     Worker,
     /// Rendering through every layer, also with many user scopes
     Layers,
-    /// Durable saves and the start after them, beside etcd
+    /// Durable saves, beside etcd
     Saves,
     /// From a promotion to its subscriber, beside etcd's watch
     Fanout,
@@ -49,10 +56,26 @@ enum Case {
     Memory,
     /// What an evaluation adds to its provider's time
     Run,
+    /// From a promotion to its use in one client, beside etcd's watch
+    Client,
+    /// The same in 1,000 clients
+    Clients,
+    /// Get and render from Python, beside precompiled Jinja2
+    Python,
+    /// Saves and promotions on three nodes
+    Cluster,
+    /// Resolves and saves among 100,000 prompts
+    Scale,
+    /// Starting, verifying, copying and reading a million commits
+    History,
+    /// One caller's wait through each interface, with a small and a large prompt
+    Interfaces,
+    /// Beside MLflow and Phoenix
+    Registries,
 }
 
 #[derive(Parser)]
-#[command(name = "scripts/bench speed")]
+#[command(name = "scripts/bench")]
 struct Bench {
     /// All, if none is named
     cases: Vec<Case>,
@@ -87,15 +110,27 @@ impl Bench {
             Case::Cli => footprint::cli(self).await,
             Case::Memory => footprint::memory().await,
             Case::Run => run::overhead(self).await,
+            Case::Client => clients::promotion_to_use(self).await,
+            Case::Clients => clients::many_clients(self).await,
+            Case::Python => clients::python(self).await,
+            Case::Cluster => cluster::three_nodes(self).await,
+            Case::Scale => scale::many_prompts(self).await,
+            Case::History => history::long(self).await,
+            Case::Interfaces => interfaces::waits(self).await,
+            Case::Registries => registries::compare(self).await,
         }
     }
 
     async fn run(&self, rows: &mut Vec<Row>) -> Result<()> {
+        let mut failures = Vec::new();
         for &case in if self.cases.is_empty() { Case::value_variants() } else { &self.cases } {
             eprintln!("{case:?}...");
-            rows.extend(tokio::time::timeout(CASE_LIMIT, self.measure(case)).await??);
+            match tokio::time::timeout(CASE_LIMIT, Box::pin(self.measure(case))).await? {
+                Ok(measured) => rows.extend(measured),
+                Err(error) => failures.push(format!("{case:?}: {error}")),
+            }
         }
-        Ok(())
+        if failures.is_empty() { Ok(()) } else { Err(failures.join("\n").into()) }
     }
 }
 

@@ -16,7 +16,6 @@ pub enum Goal {
     RatioAtLeast(f64),
     /// In the row's unit.
     Under(f64),
-    #[allow(dead_code, reason = "only the benchmark of a cluster has such a goal")]
     AtLeast(f64),
 }
 

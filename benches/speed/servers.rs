@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -36,15 +35,20 @@ pub enum Core {
     Load,
 }
 
+impl Core {
+    fn number(self) -> Result<usize> {
+        let allowed = rustix::thread::sched_getaffinity(None)?;
+        let mut cores = (0..rustix::thread::CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core));
+        Ok(cores.nth(matches!(self, Core::Load).into()).ok_or("the benchmark needs two cores")?)
+    }
+}
+
 /// A command that none of the caller's settings reach. All that it starts stays on `core` too.
 pub fn command(program: &str, core: Core) -> Result<Command> {
     let mut command = Command::new(program);
     if !matches!(core, Core::Any) {
-        let allowed = rustix::thread::sched_getaffinity(None)?;
-        let mut cores = (0..rustix::thread::CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core));
-        let number = cores.nth(matches!(core, Core::Load).into()).ok_or("the benchmark needs two cores")?;
         command = Command::new("taskset");
-        command.args(["-c", &number.to_string(), program]);
+        command.args(["-c", &core.number()?.to_string(), program]);
     }
     command.env_clear().env("PATH", std::env::var("PATH")?).stdin(Stdio::null()).process_group(0);
     // SAFETY: one system call, with no allocation. It stops the child even if the benchmark is killed outright.
@@ -90,12 +94,16 @@ impl Server {
 
     /// Stops it cleanly if it runs. Gives the milliseconds from its launch to its first answer.
     pub async fn restart(&mut self) -> Result<f64> {
+        self.restart_after(Signal::TERM).await
+    }
+
+    pub async fn restart_after(&mut self, signal: Signal) -> Result<f64> {
         if let Some(child) = &mut self.child {
-            kill_process(Pid::from_child(child), Signal::TERM)?;
+            kill_process(Pid::from_child(child), signal)?;
             until(Instant::now(), async || Ok(child.try_wait()?.is_some())).await?;
             self.child = None;
         }
-        let client = http_client(&self.probe.parse()?).build()?;
+        let client = plain_client(&self.probe)?;
         let start = Instant::now();
         let spawned = self.command.spawn().map_err(|error| format!("{:?}: {error}", self.command.get_program()));
         let child = self.child.insert(spawned?);
@@ -106,10 +114,44 @@ impl Server {
         .await
     }
 
-    /// Its folder below `/proc`.
-    pub fn process(&self) -> PathBuf {
-        format!("/proc/{}", self.child.as_ref().expect("it was started").id()).into()
+    /// The ids of its process, first, and of all that it has started.
+    pub fn processes(&self) -> Result<Vec<u32>> {
+        let (mut found, mut done) = (vec![self.child.as_ref().ok_or("it is not running")?.id()], 0);
+        while let Some(parent) = found.get(done) {
+            for thread in fs::read_dir(format!("/proc/{parent}/task"))? {
+                let children = fs::read_to_string(thread?.path().join("children")).unwrap_or_default();
+                found.extend(children.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
+            }
+            done += 1;
+        }
+        Ok(found)
     }
+
+    /// The proportional set size of all its processes, which counts a page that they share once.
+    pub fn mebibytes(&self) -> Result<f64> {
+        self.processes()?.into_iter().map(|id| mebibytes(id, "smaps_rollup", "Pss:")).sum()
+    }
+
+    /// Moves all its processes to the servers' core.
+    pub async fn pin(&self) -> Result<()> {
+        for id in self.processes()? {
+            let mut taskset = command("taskset", Core::Any)?;
+            taskset.args(["-apc", &Core::Server.number()?.to_string(), &id.to_string()]);
+            output(taskset).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A size from one of a process's files below `/proc`.
+pub fn mebibytes(process: u32, file: &str, field: &str) -> Result<f64> {
+    let text = fs::read_to_string(format!("/proc/{process}/{file}"))?;
+    let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    Ok(value.ok_or("the process has ended")?.trim().parse::<f64>()? / 1024.0)
+}
+
+pub fn plain_client(url: &str) -> Result<reqwest::Client> {
+    Ok(http_client(&url.parse()?).build()?)
 }
 
 impl Drop for Server {
@@ -138,10 +180,15 @@ pub fn promptd(core: Core) -> Result<Command> {
 
 impl Daemon {
     pub async fn start(core: Core, args: &[&str]) -> Result<Self> {
+        Self::start_in(folder()?, core, args).await
+    }
+
+    /// On the data folder `data` in `folder`.
+    pub async fn start_in(folder: TempDir, core: Core, args: &[&str]) -> Result<Self> {
         let (address, mut command) = (free_address()?, promptd(core)?);
         command.args(["serve", "--data", "data", "--listen", &address]).args(args);
         let url = format!("http://{address}");
-        let server = Server::start(command, folder()?, format!("{url}/readyz")).await?;
+        let server = Server::start(command, folder, format!("{url}/readyz")).await?;
         let token = fs::read_to_string(server.folder.path().join("data/admin.token"))?.trim().to_owned();
         Ok(Self { api: Remote::new(&url, &token)?, server, url, token })
     }

@@ -43,9 +43,9 @@ async fn put(client: &etcd::Client, number: usize) -> Result<()> {
 }
 
 pub async fn saves(bench: &Bench) -> Result<Vec<Row>> {
-    let (mut daemon, mut etcd) = (Daemon::start(Core::Any, &[]).await?, Etcd::start().await?);
+    let (daemon, etcd) = (Daemon::start(Core::Any, &[]).await?, Etcd::start().await?);
     let (saved, stored, mut rows) = (AtomicUsize::new(0), AtomicUsize::new(0), Vec::new());
-    for (case, count, goal) in [("1 client", 1, None), ("32 clients", 32, Some(Goal::RatioAtLeast(1.0)))] {
+    for (case, count, goal) in [("1 client", 1, None), ("32 clients", 32, Some(Goal::RatioAtLeast(2.0)))] {
         let savers = (0..count).map(|_| daemon.connect()).collect::<Result<Vec<_>>>()?;
         let putters = try_join_all((0..count).map(|_| etcd.connect())).await?;
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
@@ -56,7 +56,5 @@ pub async fn saves(bench: &Bench) -> Result<Vec<Row>> {
         let row = Row::new(format!("Durable save, 4 KB, {case}"), percentile(&mut ours, 50), "/s");
         rows.push(row.beside("etcd", percentile(&mut theirs, 50)).goal(goal));
     }
-    let case = format!("Start after {} saves (etcd: {} puts)", saved.into_inner(), stored.into_inner());
-    rows.push(Row::new(case, daemon.server.restart().await?, "ms").beside("etcd", etcd.server.restart().await?));
     Ok(rows)
 }
