@@ -45,8 +45,8 @@ pub struct Settings {
     cluster_node: Option<String>,
 }
 
-/// Connects to NATS, and cancels the token when that connection is lost.
-pub type Dial = Box<dyn Fn(CancellationToken) -> BoxFuture<'static, Result<Client, String>> + Send + Sync>;
+/// Connects to the NATS server at that place in the list, and cancels the token when that connection is lost.
+pub type Dial = Box<dyn Fn(usize, CancellationToken) -> BoxFuture<'static, Result<Client, String>> + Send + Sync>;
 
 type TakeNote = Box<dyn Fn(&[u8]) + Send + Sync>;
 
@@ -57,6 +57,9 @@ pub struct Cluster {
     /// Whether this is the node that sends events and webhooks.
     pub delivers: watch::Sender<bool>,
     pub deliveries: Arc<Mutex<Deliveries>>,
+    /// Which of the listed NATS servers it last connected to.
+    pub server: watch::Sender<usize>,
+    servers: usize,
     /// Of this process.
     id: u64,
     started: i64,
@@ -76,7 +79,7 @@ pub struct Cluster {
 
 impl Cluster {
     /// It connects once a writer has been started with it.
-    pub fn new(settings: &Settings, port: u16, prefix: &str, dial: Dial) -> Result<Arc<Self>> {
+    pub fn new(settings: &Settings, port: u16, prefix: &str, servers: usize, dial: Dial) -> Result<Arc<Self>> {
         let host = || std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "node".into());
         let name = settings.cluster_node.clone().unwrap_or_else(|| format!("{}:{port}", host().trim()));
         check_title("--cluster-node", &name)?;
@@ -86,6 +89,8 @@ impl Cluster {
             standing: watch::Sender::new(Standing::new()),
             delivers: watch::Sender::new(false),
             deliveries: Arc::default(),
+            server: watch::Sender::new(0),
+            servers,
             id: u64::from_le_bytes(random()),
             started: std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64),
             prefix: prefix.into(),
@@ -102,13 +107,18 @@ impl Cluster {
     }
 }
 
+const UNAVAILABLE: &str = "cluster_unavailable";
 const UNFIT: &str = "unfit_stream";
 const DIVERGED: &str = "history_differs";
 const WAITING: &str = "cluster_starting";
 
 /// The stream cannot be used just now.
 pub fn unavailable(cause: impl Display) -> Error {
-    Error::unavailable("cluster_unavailable", cause)
+    Error::unavailable(UNAVAILABLE, cause)
+}
+
+pub fn is_unavailable(fault: &Error) -> bool {
+    fault.code == UNAVAILABLE
 }
 
 /// Nothing is wrong, but the stream cannot be used yet.

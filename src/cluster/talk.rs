@@ -18,6 +18,7 @@ use crate::model::{Error, Result, decode, encode};
 
 const PRESENCE: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_millis(200);
+const SERVER_PATIENCE: Duration = Duration::from_millis(3900);
 const FAREWELL_TIMEOUT: Duration = Duration::from_millis(500);
 const NOTE_PART_BYTES: usize = 256 << 10;
 const NOTE_BYTES: usize = 4 << 20;
@@ -44,6 +45,7 @@ pub(super) enum Word {
 
 pub(super) struct Connection {
     client: Client,
+    lost: CancellationToken,
     pub since: Instant,
 }
 
@@ -82,13 +84,24 @@ impl Cluster {
         self.on_note.get_or_init(|| Box::new(take));
     }
 
+    /// A server that has lost the other servers still answers pings, so only the stream's silence gives it away.
+    pub fn leave_server_if_failing(&self, since: Instant) {
+        if let Ok(connection) = &*self.connection.lock()
+            && self.servers > 1
+            && since.max(connection.since).elapsed() >= SERVER_PATIENCE
+        {
+            connection.lost.cancel();
+        }
+    }
+
     /// Each connection is a new client, so nothing that an old one had queued is sent later.
     pub async fn stay_connected(self: Arc<Self>) {
-        loop {
+        for server in (0..self.servers).cycle() {
             let lost = CancellationToken::new();
-            let cause = match (self.dial)(lost.clone()).await {
+            let cause = match (self.dial)(server, lost.clone()).await {
                 Ok(client) => {
-                    lost.run_until_cancelled(self.converse(client)).await;
+                    self.server.send_replace(server);
+                    lost.run_until_cancelled(self.converse(client, lost.clone())).await;
                     "the connection to NATS was lost".into()
                 }
                 Err(cause) => format!("cannot connect to NATS: {cause}"),
@@ -98,9 +111,9 @@ impl Cluster {
         }
     }
 
-    async fn converse(&self, client: Client) -> Option<()> {
+    async fn converse(&self, client: Client, lost: CancellationToken) -> Option<()> {
         let mut words = client.subscribe(self.talk.clone()).await.ok()?;
-        *self.connection.lock() = Ok(Connection { client, since: Instant::now() });
+        *self.connection.lock() = Ok(Connection { client, lost, since: Instant::now() });
         self.say(&Word::Hello);
         self.news.notify_one();
         let (mut presence, mut renewal, mut notes) = (interval(PRESENCE), interval(RENEWAL), HashMap::new());

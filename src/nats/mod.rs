@@ -90,8 +90,15 @@ pub async fn start(
 }
 
 impl Target {
-    /// Cancels `lost` when the connection is.
-    async fn connect(&self, inbox: &str, ping: Duration, lost: CancellationToken) -> Result<Client, Fault> {
+    /// To the server at that place in the list, or else to any. Cancels `lost` when the connection is.
+    async fn connect(
+        &self,
+        server: Option<usize>,
+        inbox: &str,
+        ping: Duration,
+        lost: CancellationToken,
+    ) -> Result<Client, Fault> {
+        let servers = server.map_or(&self.servers[..], |index| &self.servers[index..=index]);
         let options = self
             .options()?
             .name("promptd")
@@ -99,7 +106,7 @@ impl Target {
             .no_echo()
             .ignore_discovered_servers()
             // The fewest that let the first connection try each server.
-            .max_reconnects(self.servers.len())
+            .max_reconnects(servers.len())
             .connection_timeout(CONNECT_TIMEOUT)
             .ping_interval(ping)
             .client_capacity(SEND_QUEUE)
@@ -110,7 +117,7 @@ impl Target {
                 }
                 std::future::ready(())
             });
-        Ok(options.connect(&self.servers).await?)
+        Ok(options.connect(servers).await?)
     }
 }
 
@@ -119,12 +126,18 @@ impl Edge {
         let mut pause = RETRY.0;
         loop {
             let lost = CancellationToken::new();
-            let fault = match stop.run_until_cancelled(target.connect(&self.subjects.inbox, PING, lost.clone())).await {
+            // A node knows which server is in touch with the rest.
+            let server = self.registry.cluster().map(|cluster| *cluster.server.borrow());
+            let fault = match stop
+                .run_until_cancelled(target.connect(server, &self.subjects.inbox, PING, lost.clone()))
+                .await
+            {
                 None => return,
                 Some(Err(fault)) => format!("cannot connect: {fault}"),
                 Some(Ok(client)) => tokio::select! {
                     () = self.finish(&client, stop) => return,
                     Err(fault) = self.serve(&client, target.answers_requests) => fault.to_string(),
+                    () = self.node_has_left(server) => "this node has moved to another server".into(),
                     () = lost.cancelled() => {
                         pause = RETRY.0;
                         "the connection was lost".into()

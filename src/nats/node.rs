@@ -27,11 +27,12 @@ pub fn cluster(settings: &Settings, own: &cluster::Settings, port: u16) -> Resul
     let target =
         settings.target()?.ok_or_else(|| Error::malformed("invalid_setting", "--cluster: it needs --nats URL"))?;
     let (servers, shared) = (target.servers.len(), Arc::new((target, Subjects::new(&settings.nats_prefix)?.inbox)));
-    let dial: Dial = Box::new(move |lost| {
+    let dial: Dial = Box::new(move |server, lost| {
         let shared = shared.clone();
-        async move { shared.0.connect(&shared.1, PING, lost).await.map_err(|fault| fault.to_string()) }.boxed()
+        async move { shared.0.connect(Some(server), &shared.1, PING, lost).await.map_err(|fault| fault.to_string()) }
+            .boxed()
     });
-    let cluster = Cluster::new(own, port, &settings.nats_prefix, dial)?;
+    let cluster = Cluster::new(own, port, &settings.nats_prefix, servers, dial)?;
     if servers == 1 && cluster.replicas > 1 {
         tracing::warn!("--nats names one server, so this node cannot write while that one is down; list them all");
     }
@@ -49,6 +50,13 @@ impl Edge {
         tokio::select! {
             ended = self.deliver_in_turn(cluster, client) => ended,
             ended = self.answer_while_ready(client), if answers_requests => ended,
+        }
+    }
+
+    pub(super) async fn node_has_left(&self, server: Option<usize>) {
+        match self.registry.cluster() {
+            Some(cluster) => drop(cluster.server.subscribe().wait_for(|now| Some(*now) != server).await),
+            None => std::future::pending().await,
         }
     }
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 from support.daemon import eventually, ok, refused, run_cli
-from support.nats import metric
+from support.nats import metric, settled
 from support.nodes import LOG, standing, until_written, versions
 
 pytest_plugins = ["support.nats", "support.nodes"]
@@ -165,3 +165,11 @@ def test_the_status_shows_the_lag_of_a_node_that_has_stopped(nodes):
     assert re.search(r"Node: +n1 \(.*\), silent for \d+ s, 3 commits behind", first.api.cli("status").stdout)
     second.start()
     eventually(lambda: [(it["state"], it["lag"]) for it in standing(first)["nodes"]] == [("current", 0)] * 2)
+
+
+def test_a_node_leaves_a_server_that_answers_only_pings(nodes):
+    link = nodes.link()
+    node = nodes.node(via=[link, nodes.broker]).start()
+    link.edit_out = lambda data: data.replace(b"PUB $JS.", b"PUB LOST").replace(b"PUB promptd.", b"PUB lost.on.")
+    ok(until_written(lambda: node.api.save("p", "text")))
+    settled(node)

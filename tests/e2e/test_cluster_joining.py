@@ -53,7 +53,7 @@ def test_a_node_is_not_ready_until_it_has_caught_up(nodes):
     # This link stalls in the middle of the stream.
     link = nodes.link()
     link.edit_out = lambda data: (b'{"seq":60,' in data and link.hold(), data)[1]
-    late = nodes.node(link=link)
+    late = nodes.node(via=[link])
     late.address = f"127.0.0.1:{free_port()}"
     api = Api(f"http://{late.address}", ADMIN_TOKEN)
 
@@ -82,6 +82,33 @@ def test_the_node_that_has_the_most_refills_a_lost_stream(nodes):
         list(pool.map(Daemon.start, [behind, empty]))
     assert ok(until_written(lambda: behind.api.save("p", "next")))["version"] == 2
     assert nodes.agreed()[1] == 3 and empty.api.text("p") == "only one node has this"
+
+
+def test_a_node_that_is_ahead_adds_what_the_stream_lost(nodes, tmp_path):
+    behind, ahead = nodes.start_nodes(count=2)
+    behind.stop()
+    with nodes.broker.paused():
+        shutil.copytree(nodes.broker.store, tmp_path / "older")
+    ahead.api.publish("p", "acknowledged " * 30_000)
+    ahead.stop()
+    # As after a power cut, with files that were not synced.
+    nodes.broker.kill()
+    shutil.rmtree(nodes.broker.store)
+    shutil.move(tmp_path / "older", nodes.broker.store)
+    nodes.broker.start()
+
+    assert behind.start().api.revision() == 1
+    ahead.start()
+    assert nodes.agreed()[1] == 2 and behind.api.text("p").startswith("acknowledged")
+
+
+def test_a_node_halts_at_what_a_newer_one_wrote(nodes):
+    node = nodes.node().start()
+    node.api.publish("p", "one")
+    # MessagePack for {"promptd": 2}.
+    nodes.nats.run(nodes.nats.js.publish("promptd.log", b"\x81\xa7promptd\x02"))
+    refused(node.api.save("p", "two"), 503, "upgrade")
+    assert standing(node)["state"] == "halted" and node.api.text("p") == "one"
 
 
 @pytest.mark.parametrize("harm", ["a deletion", "a purge", "a stranger's message"])

@@ -16,10 +16,12 @@ class Nodes(Cluster):
         super().__init__(folder)
         self.broker, self.nats, self.links = broker, broker.connect(), []
 
-    def node(self, *args, link=None, **options):
+    def node(self, *args, via=None, **options):
+        """`via` are the links or servers to list in --nats."""
         name = f"n{len(self.nodes)}"
         args = ("--cluster-replicas", 1, "--cluster-node", name, *args)
-        node = super().node(*args, nats=f"nats://127.0.0.1:{(link or self.broker).port}", **options)
+        urls = ",".join(f"nats://127.0.0.1:{it.port}" for it in via or [self.broker])
+        node = super().node(*args, nats=urls, **options)
         node.name = name
         return node
 
@@ -30,7 +32,7 @@ class Nodes(Cluster):
     def linked(self):
         """A running node, and the link through which it reaches the server."""
         link = self.link()
-        return self.node(link=link).start(), link
+        return self.node(via=[link]).start(), link
 
     def __exit__(self, *_):
         for link in self.links:

@@ -213,7 +213,11 @@ impl Node {
         });
         // A step that was long for good reasons has not been failing all that time.
         let since = started.max(Instant::now().checked_sub(cluster::ANSWER_TIMEOUT).unwrap_or(started));
-        self.failing_since.get_or_insert(since).elapsed() >= PATIENCE
+        let since = *self.failing_since.get_or_insert(since);
+        if cluster::is_unavailable(fault) {
+            self.cluster.leave_server_if_failing(since);
+        }
+        since.elapsed() >= PATIENCE
     }
 
     async fn fail(&mut self, fault: Error, started: Instant) {
