@@ -13,6 +13,8 @@ use crate::model::{Error, Result};
 
 /// A node that has not reached the stream for this long counts as cut off.
 const CUT_OFF: Duration = Duration::from_secs(2);
+/// For how long a node that starts with data tries to reach the stream, before it serves without.
+const JOINING: Duration = Duration::from_secs(5);
 
 /// Kept by the writer.
 #[derive(Clone)]
@@ -21,8 +23,9 @@ pub struct Standing {
     pub revision: u64,
     /// The highest revision that the stream was seen to have.
     pub newest: u64,
-    /// When it last had all that the stream had. Until it has, when it started.
+    /// When it last had all that the stream had. After a start, the time of its last commit.
     pub confirmed: Instant,
+    pub started: Instant,
     pub has_joined: bool,
     pub is_catching_up: bool,
     /// Why the last attempt to use the stream failed, until one succeeds.
@@ -33,13 +36,24 @@ pub struct Standing {
 impl Standing {
     pub(super) fn new() -> Self {
         let (history, revision, newest, has_joined, is_catching_up, fault, stream) = Default::default();
-        Self { history, revision, newest, confirmed: Instant::now(), has_joined, is_catching_up, fault, stream }
+        Self {
+            history,
+            revision,
+            newest,
+            confirmed: Instant::now(),
+            started: Instant::now(),
+            has_joined,
+            is_catching_up,
+            fault,
+            stream,
+        }
     }
 
     pub fn state(&self) -> NodeState {
         match &self.fault {
             Some(fault) if halts(fault) => NodeState::Halted,
             _ if self.is_catching_up => NodeState::CatchingUp,
+            _ if !self.has_joined && self.started.elapsed() < JOINING => NodeState::Joining,
             Some(_) if self.confirmed.elapsed() >= CUT_OFF => NodeState::CutOff,
             _ if self.has_joined => NodeState::Current,
             _ => NodeState::Joining,

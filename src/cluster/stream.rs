@@ -41,6 +41,9 @@ pub struct Info {
     config: Config,
     /// Another value if the stream was made anew.
     pub created: String,
+    /// This node has just asked for it to be made.
+    #[serde(skip)]
+    pub is_new: bool,
     pub state: Contents,
     cluster: Option<ClusterInfo>,
 }
@@ -94,7 +97,9 @@ impl Stream {
     pub async fn inspect(&self) -> Result<Info> {
         self.check_server(self.replicas)?;
         let info: Info = match self.api("INFO", json!(null)).await? {
-            Err(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => self.create().await?,
+            Err(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => {
+                Info { is_new: true, ..self.create().await? }
+            }
             info => info.map_err(|error| self.fault(error))?,
         };
         self.check_server(info.config.num_replicas)?;

@@ -107,9 +107,8 @@ def test_events_and_webhooks_go_on_when_their_node_dies(nodes, key_file):
         for node in started:
             node.api.publish("p", node.name)
         nodes.agreed()
-        expected = places(public_events(sender.api))
+        before = len(public_events(sender.api))
         eventually(lambda: all(ok(it.api.read("status"))["webhooks"][0]["behind"] == 0 for it in started))
-        assert places(received) == expected
 
         sender.kill()
         left = [node for node in started if node is not sender]
@@ -117,8 +116,9 @@ def test_events_and_webhooks_go_on_when_their_node_dies(nodes, key_file):
             node.api.publish("q", node.name)
         nodes.agreed()
         expected = places(public_events(left[0].api))
-        eventually(lambda: len(received) >= len(expected))
-    assert places(received) == expected
+        eventually(lambda: expected[-1] in places(received))
+    # A change of sender can repeat a few, but no node starts from the beginning.
+    assert list(dict.fromkeys(places(received))) == expected and len(received) < len(expected) + before
     settled(deliverer(left))
     assert places(bodies(nodes.nats.stored())) == expected
 

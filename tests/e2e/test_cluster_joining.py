@@ -107,8 +107,9 @@ def test_a_node_halts_at_what_a_newer_one_wrote(nodes):
     node.api.publish("p", "one")
     # MessagePack for {"promptd": 2}.
     nodes.nats.run(nodes.nats.js.publish("promptd.log", b"\x81\xa7promptd\x02"))
+    eventually(lambda: standing(node)["state"] == "halted")
     refused(node.api.save("p", "two"), 503, "upgrade")
-    assert standing(node)["state"] == "halted" and node.api.text("p") == "one"
+    assert node.api.text("p") == "one"
 
 
 @pytest.mark.parametrize("harm", ["a deletion", "a purge", "a stranger's message"])

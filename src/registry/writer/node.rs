@@ -72,6 +72,8 @@ struct Node {
     failing_since: Option<Instant>,
     /// Since when the stream has been seen to lack what this node has.
     lacking_since: Option<Instant>,
+    /// It found no stream, and made one.
+    is_founder: bool,
 }
 
 pub(super) fn run(thread: Thread, tasks: mpsc::Receiver<Task>, Membership { cluster, metrics }: Membership) {
@@ -93,8 +95,15 @@ pub(super) fn run(thread: Thread, tasks: mpsc::Receiver<Task>, Membership { clus
         losses: 0,
         failing_since: None,
         lacking_since: None,
+        is_founder: false,
     };
     node.show();
+    let age = u64::try_from(now().0 - node.state.time.0).ok().filter(|_| node.state.revision > 0);
+    node.cluster.standing.send_modify(|standing| {
+        standing.started = Instant::now();
+        standing.confirmed =
+            standing.started.checked_sub(Duration::from_millis(age.unwrap_or(0))).unwrap_or(standing.started);
+    });
     snapshot::Spool::sweep(&node.thread.stored.log);
     runtime.spawn(node.cluster.clone().stay_connected());
     runtime.spawn(node.cluster.clone().keep_roles());

@@ -37,6 +37,7 @@ impl Node {
         let (stream, started) = (self.cluster.stream()?, Instant::now());
         let info = stream.inspect().await?;
         let last = info.state.last_seq;
+        self.is_founder |= info.is_new;
         self.frame_bytes = stream.frame_bytes(&info);
         self.cluster.standing.send_modify(|standing| standing.stream = Some(stream.status(&info)));
 
@@ -115,8 +116,9 @@ impl Node {
                 format!("the stream ends at revision {}, and this node went on alone to {revision}", tip.revision);
             return Err(diverged(cause));
         }
-        let has_joined = self.cluster.standing.borrow().has_joined;
-        let wait = if revision > 0 && (has_joined || is_member) { REGROUPING } else { GREETING };
+        // A stream that is there and empty may have been made by a node that is about to refill it.
+        let is_new_cluster = if revision == 0 { self.is_founder } else { !is_member };
+        let wait = if is_new_cluster { GREETING } else { REGROUPING };
         let is_early = self.lacking_since.get_or_insert_with(Instant::now).elapsed() < wait;
         // A node that was the odd one out fills the stream only if no other has anything.
         let is_odd = self.cluster.standing.borrow().fault.as_ref().is_some_and(is_diverged);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::super::{BATCH_WRITES, Task, contained};
 use super::{Node, RETRY};
-use crate::cluster::{FRAME_FORMAT, Frame, Kind, Message, Tip, unavailable};
+use crate::cluster::{ANSWER_TIMEOUT, FRAME_FORMAT, Frame, Kind, Message, Tip, halts, unavailable};
 use crate::log::{Batch, random};
 use crate::model::{Error, Result};
 use crate::registry::now;
@@ -17,6 +17,13 @@ const ENTRY_BYTES: usize = 1 << 20;
 const TURN: Duration = Duration::from_secs(2);
 
 const UNKNOWN: &str = "outcome_unknown";
+
+/// What became of a frame that was sent.
+enum Fate {
+    Stored,
+    Lost(Message),
+    Unknowable,
+}
 
 fn unknown(cause: &Error) -> Error {
     Error::unavailable(UNKNOWN, &cause.message).hint("the write may have landed; retry with the same Idempotency-Key")
@@ -120,23 +127,36 @@ impl Node {
     /// proof of anything, so the stream is read. While the place is empty the same frame is sent again: only one
     /// copy can be stored there.
     async fn store(&mut self, frame: &Frame) -> Result<Option<Message>> {
+        let (created, mut is_retry) = (self.place().stream.clone(), false);
         loop {
             let started = Instant::now();
-            let Err(fault) = async { self.cluster.stream()?.append(frame).await }.await else { return Ok(None) };
-            // No lost race takes this long, and there may be no time left for another request.
-            if started.elapsed() >= crate::cluster::ANSWER_TIMEOUT && self.note(&fault, started) {
-                return Err(fault);
-            }
-            match async { self.cluster.stream()?.read(frame.sequence).await }.await {
-                Ok(Some(message)) if message.sequence > frame.sequence => {
-                    return Err(unavailable("the stream was purged before it could be read"));
+            let tried = async {
+                let stream = self.cluster.stream()?;
+                // Sequences mean nothing in a stream that has been made anew.
+                if std::mem::replace(&mut is_retry, true) && stream.inspect().await?.created != created {
+                    return Ok(Fate::Unknowable);
                 }
-                Ok(Some(message)) => {
-                    let is_own = message.frame.as_ref().is_some_and(|stored| stored.entry == frame.entry);
-                    return Ok(Some(message).filter(|_| !is_own));
+                let Err(fault) = stream.append(frame).await else { return Ok(Fate::Stored) };
+                // No lost race takes this long, and there may be no time left for another request.
+                if started.elapsed() >= ANSWER_TIMEOUT && self.note(&fault, started) {
+                    return Err(fault);
                 }
-                Ok(None) | Err(_) if self.note(&fault, started) || self.tasks.is_closed() => return Err(fault),
-                Ok(None) | Err(_) => tokio::time::sleep(RETRY).await,
+                Ok(match stream.read(frame.sequence).await?.ok_or(fault)? {
+                    Message { sequence, .. } if sequence > frame.sequence => Fate::Unknowable,
+                    Message { frame: Some(stored), .. } if stored.entry == frame.entry => Fate::Stored,
+                    winner => Fate::Lost(winner),
+                })
+            };
+            match tried.await {
+                Ok(Fate::Stored) => return Ok(None),
+                Ok(Fate::Lost(winner)) => return Ok(Some(winner)),
+                Ok(Fate::Unknowable) => {
+                    return Err(unavailable("the stream was lost or purged before it could be read"));
+                }
+                Err(fault) if halts(&fault) || self.note(&fault, started) || self.tasks.is_closed() => {
+                    return Err(fault);
+                }
+                Err(_) => tokio::time::sleep(RETRY).await,
             }
         }
     }
