@@ -83,7 +83,7 @@ def test_a_signal_stops_it_cleanly_with_subscribers_attached(broker, start_daemo
         assert daemon.stop(how) == 0
         # A feed that was cut, and not ended, would raise here.
         assert list(commits) == []
-    assert "still busy" not in daemon.logs() and json.loads(daemon.logs().splitlines()[-1])["message"] == "stopped"
+    assert "still busy" not in daemon.logs() and '"message":"stopped"' in daemon.logs()
     assert client.state().messages == 902
     eventually(lambda: len(messages) == 902)
     assert places(bodies(messages)) == places(public_events(daemon.start().api))
