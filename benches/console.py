@@ -128,14 +128,7 @@ def report(case: str, times: list[float], goal: int) -> None:
 
 
 def measure(browser: Browser, address: str, repeats: int) -> None:
-    for case, view in [("first view: library", "?"), ("first view: editor, 100 KB", "prompt?name=large/sections&")]:
-        times = []
-        for _ in range(repeats):
-            page, took = open_view(browser, address, view)
-            times.append(took)
-            page.close()
-        report(case, times, 1000)
-
+    # First, since opening the library makes the daemon read what it searches. This races that.
     page, times = open_view(browser, address, "?")[0], []
     for word in ["q", "prompt-142", *WORDS[:repeats]]:
         page.locator(".search input").fill("")
@@ -144,6 +137,14 @@ def measure(browser: Browser, address: str, repeats: int) -> None:
     report("search: the first after a start", times[:1], 100)
     report("search: each key", times[1:], 100)
     page.close()
+
+    for case, view in [("first view: library", "?"), ("first view: editor, 100 KB", "prompt?name=large/sections&")]:
+        times = []
+        for _ in range(repeats):
+            page, took = open_view(browser, address, view)
+            times.append(took)
+            page.close()
+        report(case, times, 1000)
 
     for name in ["one-text", "sections", "worker"]:
         page = open_view(browser, address, f"prompt?name=large/{name}&")[0]

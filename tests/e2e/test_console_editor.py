@@ -70,6 +70,9 @@ def test_creating_previewing_saving_and_promoting(api, console):
     box(page, "Use tone").uncheck()
     expect(rendered(page)).to_have_text("You help Ada.")
     box(page, "Use tone").check()
+    press(page, "Remove tone")
+    expect(box(page, "Text of tone")).to_have_count(0)
+    press(page, "Undo removal")
     press(page, "Options of instructions")
     page.get_by_label("Cache break").check()
     page.get_by_role("group", name="Section instructions").get_by_label("Context").select_option("workflow")
@@ -205,6 +208,50 @@ def test_two_editors_colliding_lose_nothing(api, console):
         {"name": "c", "content": "last", "enabled": False},
         {"name": "b", "content": "shared by Ada\nshared by Bo"},
     ]
+
+
+def test_a_rollback_is_merged_as_one_and_work_can_stay_apart(api, console):
+    api.publish("p", sections(a="good", b="b"))
+    api.publish("p", sections(a="bad", b="b"))
+    page = console(api, "prompt", name="p")
+    append(page, "Text of b", " mine")
+    ok(api.post("/v1/rollbacks", json={"name": "p"}))
+    press(page, "Review and merge")
+    expect(page.get_by_text("Nothing clashes")).to_be_visible()
+    press(page, "Merge")
+    expect(rendered(page)).to_have_text("good b mine")
+
+    ok(api.save("p", sections(a="theirs")))
+    press(page, "Review and merge")
+    press(page, "Keep my work apart")
+    save(page, 4)
+    assert (stored(api, "p", 4)["parent"], stored(api, "p", 4)["content"]) == (1, sections(a="good", b="b mine"))
+
+
+def test_a_merge_asks_about_each_clash_and_nothing_else(api, console):
+    def said(*texts):
+        return {"messages": [{"role": "user", "content": text} for text in texts]}
+
+    def named(names):
+        return sections(**dict.fromkeys(names, ""))
+
+    page = console(api, signed_in=False)
+    # Theirs is chosen in each clash.
+    script = """async (sides) => {
+        const [{ merge }, places] = [await import("./console/views/editor/merge.js"), []];
+        return [merge(...sides, ({ place }) => (places.push(place), "theirs")), places];
+    }"""
+    for base, mine, theirs, merged, places in [
+        ({}, {"params": {"a": 1}}, {"params": {"b": 2}}, {"params": {"a": 1, "b": 2}}, []),
+        ({"model": "a"}, {"model": "b"}, {}, {}, ["model"]),
+        (sections(a="1", b="1"), sections(b="2"), sections(a="2", b="1"), sections(a="2", b="2"), ["a"]),
+        (named("ab"), named("axb"), named("aby"), named("axby"), []),
+        (named("abc"), named("bac"), named("acb"), named("acb"), ["system, the order"]),
+        ({"system": "1"}, {"system": "2"}, sections(system="1", b=""), sections(system="2", b=""), []),
+        (said("1", "1"), said("2", "1"), said("1", "2"), said("2", "2"), []),
+        (said("1"), said("2"), said("0", "1"), said("0", "1"), ["messages"]),
+    ]:
+        assert page.evaluate(script, [base, mine, theirs]) == [merged, places]
 
 
 def test_layers_and_extensions_override_only_what_is_chosen(api, console):

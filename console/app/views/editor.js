@@ -1,6 +1,6 @@
 // The editor of one prompt at one scope.
 import { useLoad, useRead, useRights } from "../lib/data.js";
-import { html, loadStyle, useLayoutEffect, useMemo, useState } from "../lib/html.js";
+import { html, loadStyle, useLayoutEffect, useMemo, useRef, useState } from "../lib/html.js";
 import { href } from "../lib/router.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Button, NameTrail, Page, PromptTabs } from "../ui/parts.js";
@@ -91,12 +91,20 @@ function OnePrompt({ target, query }) {
     return () => removeEventListener("keydown", onKey);
   });
 
+  // A text has its own undo, but not once it is removed.
+  const removal = useRef(/** @type {{before: typeof content, after: object | null} | null} */ (null));
+  const undone = isDirty && removal.current?.after === content && removal.current.before;
   /** @type {import("./editor/template.js").Form} */
   const form = {
     name,
     content,
     original: base.content,
-    set: (fields) => editing.edit({ ...content, ...fields }),
+    set(fields) {
+      const next = { ...content, ...fields };
+      if (removal.current?.after === null) removal.current.after = next;
+      editing.edit(next);
+    },
+    beforeRemoval: () => void (removal.current = { before: content, after: null }),
     // While another version loads, an edit would be made to the one that is about to go.
     readOnly: !!(mayNotEdit || editing.aside || prompt?.archived || (saved.loading && !isDirty)),
     overrides: isLayer || !!content.extends,
@@ -110,6 +118,7 @@ function OnePrompt({ target, query }) {
   const mayNotChange = (/** @type {string[]} */ ...any) =>
     any.some((it) => !rights.denied(it)) ? "" : rights.denied(any[0]);
   const actions = html`
+    ${undone && html`<${Button} onClick=${() => editing.edit(undone)}>Undo removal<//>`}
     ${isDirty && html`<${Button} kind="quiet" onClick=${open("discard")}>Discard<//>`}
     ${isSaved && !scope && html`<${Button} denied=${mayNotChange("prompt:update", "prompt:delete", "prompt:promote")} onClick=${open("details")}>Details<//>`}
     ${

@@ -33,11 +33,13 @@ function Marked({ text, q }) {
 function Entry({ prompt, q }) {
   const { name, excerpt, description, latest } = prompt;
   const cut = name.lastIndexOf("/") + 1;
+  // The editor opens the live version by itself, and then follows it.
+  const version = excerpt?.version === prompt.labels[prompt.default_label] ? null : excerpt?.version;
   const isServed = Object.keys(prompt.labels).length > 0;
   return html`<li class="entry">
     <div class="entry-text">
       <div class="row">
-        <a class="entry-name" href=${href("prompt", { name, version: excerpt?.version })}>
+        <a class="entry-name" href=${href("prompt", { name, version })}>
           <span><${Marked} text=${name.slice(0, cut)} q=${q} /></span><${Marked} text=${name.slice(cut)} q=${q} />
         </a>
         ${prompt.kind === "decision" && html`<${Badge}>decision<//>`}
@@ -172,7 +174,7 @@ function Results({ query: { q = "", folder, tag, show, after }, found, create })
 
 let isWarm = false;
 
-/** The daemon's first search reads every text from disk. This starts that while the user finds the first key. */
+/** The daemon's first search reads every text from disk. This does that before the user has one to make. */
 function warmUp() {
   if (!isWarm) get("search", { q: "\uffff", limit: 1 }).catch(() => {});
   isWarm = true;
@@ -195,6 +197,7 @@ export default function Library({ query }) {
     { ...filter, limit: PAGE },
     { keep: true, live: (event) => event.name && !event.run },
   );
+  useEffect(() => void (found.data && warmUp()), [!found.data]);
   const [creating, setCreating] = useState(false);
   const box = useRef(/** @type {HTMLInputElement | null} */ (null));
   useEffect(() => {
@@ -217,7 +220,7 @@ export default function Library({ query }) {
       <div class="search" role="search">
         <${Icon} name="search" />
         <input ref=${box} type="search" aria-label="Search names and text" aria-keyshortcuts="/"
-          placeholder="Search names and text" value=${q} onInput=${search} onFocus=${warmUp} />
+          placeholder="Search names and text" value=${q} onInput=${search} />
         <small role="status">${found.data && count(found.data.total, "prompt")}</small>
       </div>
       <${Facets} query=${query} found=${found.data} />

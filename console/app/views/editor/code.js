@@ -68,6 +68,8 @@ export function Code(props) {
   const { current: own } = useRef({
     props,
     text: value,
+    /** The findings that the view marks. */
+    shown: "[]",
     options: new cm.Compartment(),
     view: /** @type {import("@codemirror/view").EditorView | undefined} */ (undefined),
   });
@@ -86,7 +88,7 @@ export function Code(props) {
       if (update.docChanged) own.props.onValue((own.text = update.state.doc.toString()));
     });
     const completion = cm.EditorState.languageData.of(() => [{ autocomplete }]);
-    own.text = value;
+    Object.assign(own, { text: value, shown: "[]" });
     return cm.EditorState.create({
       doc: value,
       extensions: [COMMON, cm.history(), own.options.of(options()), completion, report],
@@ -107,14 +109,15 @@ export function Code(props) {
     own.view.dispatch({ selection: { anchor } });
   });
   useLayoutEffect(() => {
-    const view = own.view;
-    if (!view) return;
+    const [view, shown] = [own.view, JSON.stringify(findings)];
+    if (!view || shown === own.shown) return;
+    own.shown = shown;
     const diagnostics = findings.flatMap(({ line, message, severity }) => {
       const { from, to } = view.state.doc.line(Math.min(line || 1, view.state.doc.lines));
       return line ? [{ from, to, message, severity }] : [];
     });
     view.dispatch(cm.setDiagnostics(view.state, diagnostics));
-  }, [JSON.stringify(findings)]);
+  });
 
   return html`<div class="code" ref=${host} />`;
 }

@@ -83,7 +83,7 @@ export function Controls({ form, of, index = 0, length = 1, onMove, onRemove }) 
         <${Button} kind="quiet" icon="down" label="Move ${of} down" denied=${index === length - 1 && "It is last already."}
           onClick=${(/** @type {MouseEvent} */ event) => move(event, 1)} />`
   }
-    <${Button} kind="quiet" icon="trash" label="Remove ${of}" onClick=${onRemove} />`;
+    <${Button} kind="quiet" icon="trash" label="Remove ${of}" onClick=${() => (form.beforeRemoval(), onRemove())} />`;
 }
 
 /** @param {{form: Form, onClick: () => void, children: Children}} props */

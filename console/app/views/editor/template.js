@@ -12,6 +12,7 @@ import { fromKey, isObject, parse, stringify, UNPARSED } from "./exact.js";
  * @property {import("./work.js").Content} content
  * @property {import("./work.js").Content} original The content before any edit.
  * @property {(fields: Record<string, unknown>) => void} set Replaces fields of the content. Undefined removes one.
+ * @property {() => void} beforeRemoval Lets the next change be undone.
  * @property {boolean} readOnly
  * @property {boolean} overrides It is a layer or extends another prompt, so a field that it leaves out is inherited.
  * @property {"jinja" | "plain"} syntax
