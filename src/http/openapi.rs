@@ -28,7 +28,9 @@ impl Description {
     pub fn operation<'a>(&'a mut self, method: &str, path: &'a str, summary: &str) -> Operation<'a> {
         let fields = &mut self.paths.entry(path).or_insert(json!({}))[method.to_lowercase()];
         *fields = json!({"summary": summary, "parameters": [], "responses": {}});
-        Operation { generator: &mut self.generator, path, fields }
+        let mut operation = Operation { generator: &mut self.generator, path, fields };
+        super::fresh::describe(&mut operation);
+        operation
     }
 
     pub fn finish(mut self) -> Value {

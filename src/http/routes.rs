@@ -116,10 +116,7 @@ impl Routes {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
         let described = path.replace("{*", "{");
         let mut operation = self.description.operation(method, &described, summary);
-        describe
-            .into_iter()
-            .chain([super::fresh::describe, self.errors.describe])
-            .for_each(|describe| describe(&mut operation));
+        describe.into_iter().chain([self.errors.describe]).for_each(|describe| describe(&mut operation));
 
         let route = Arc::new(Route {
             method: method.parse().expect("a known method"),

@@ -79,8 +79,7 @@ def test_a_bad_revision_is_refused(api, value):
 
 def test_the_header_is_described(api):
     operations = [operation for path in ok(api.get("/openapi.json"))["paths"].values() for operation in path.values()]
-    lacking = [it for it in operations if "Promptd-Min-Revision" not in [each["name"] for each in it["parameters"]]]
-    assert [it for it in lacking if it.get("security") != []] == []
+    assert all("Promptd-Min-Revision" in [it["name"] for it in operation["parameters"]] for operation in operations)
 
 
 def test_a_request_over_nats_can_ask_for_a_revision(start_daemon, broker):
