@@ -89,8 +89,8 @@ impl Remote {
             |index: usize| async move { (index, self.nodes[index].attempt(self.addressed(request, index)).await) };
         loop {
             running.extend(untried.next().map(try_at));
-            // A stale answer, or a refusal of the token, is better than waiting for a node that hangs.
-            let can_do_without = failed.iter().any(|(_, attempt)| attempt.fate >= Fate::UnknownToken);
+            // A stale answer is better than waiting for a node that hangs.
+            let can_do_without = failed.iter().any(|(_, attempt)| attempt.fate == Fate::Answered);
             let patience = match repeat {
                 Repeat::Freely if untried.len() > 0 || can_do_without => self.patience,
                 Repeat::WithKey if untried.len() > 0 => self.patience * WRITE_PATIENCE,

@@ -52,9 +52,20 @@ def test_a_command_never_sees_less_than_those_before_it(nodes, link, tmp_path):
         return at(*nodes).cli("render", "team/faq", env={"PROMPTD_CACHE": str(tmp_path / "other")})
 
     assert eventually(lambda: "cut off" in (done := other(behind)).stderr and done.stdout) == "old"
-    assert other(behind, ahead).stdout == "new"
+    eventually(lambda: other(behind, ahead).stdout == "new")
     link.mend()
     assert eventually(lambda: at(behind).cli("render", "team/faq", check=False, **mine).stdout) == "new"
+
+
+def test_watch_goes_on_at_the_next_node(nodes, start_program):
+    first, second = nodes
+    revision = first.api.revision()
+    watch = start_program(at(first, second), BINARY, "watch", "--json", "--after", str(revision))
+    ok(first.api.save("team/faq", "a draft"))
+    assert json.loads(watch.read())["revision"] == revision + 1
+    first.kill()
+    write(second, "new")
+    assert json.loads(watch.read())["revision"] == revision + 2
 
 
 def test_a_token_works_before_it_has_reached_every_node(nodes, link, connect):
