@@ -7,9 +7,11 @@ import signal
 import socket
 import subprocess
 
+import httpx
 import pytest
 from support.cluster import NEW_NATS
 from support.daemon import BINARY, CLEAN_ENV, ROOT, eventually, free_port, run_cli
+from support.nats import Server
 
 LOCAL = ROOT / "ops/cluster/local"
 
@@ -34,7 +36,7 @@ def local(tmp_path):
         script.wait(60)
 
 
-def test_one_command_runs_a_cluster_that_syncs_and_outlives_a_node(local, tmp_path):
+def test_one_command_runs_a_cluster_that_outlives_a_node(local, tmp_path):
     (script, printed), folder = local, tmp_path / "a cluster"
     ids = {name: int(it) for name, it in re.findall(r"(\S+) is process (\d+)", printed)}
     shell = "".join(re.findall(r"  export .*\n", printed)) + 'echo "$PROMPTD_URL" "$PROMPTD_TOKEN"'
@@ -53,6 +55,24 @@ def test_one_command_runs_a_cluster_that_syncs_and_outlives_a_node(local, tmp_pa
     script.terminate()
     assert script.wait(60) == 0
     assert len(ids) == 6 and not [it for it in ids.values() if os.path.exists(f"/proc/{it}")]
+
+
+def test_a_server_syncs_each_write_and_takes_no_route_without_the_password(tmp_path):
+    monitor, route = free_port(), free_port()
+    env = {f"NATS_{it}_PASSWORD": "secret" for it in ["ROUTE", "PROMPTD", "OPERATOR", "AGENTS", "SEARCH"]}
+    env |= {"NATS_NAME": "nats-1", "NATS_STORE": "store", "NATS_LISTEN": f"127.0.0.1:{free_port()}"}
+    env |= {"NATS_ROUTE_LISTEN": f"127.0.0.1:{route}", "NATS_ROUTES": f"['nats://route:secret@127.0.0.1:{route}']"}
+    server = Server(tmp_path, "-c", ROOT / "ops/cluster/nats.conf", "-m", monitor, jetstream=False, env=env)
+    server.program = NEW_NATS
+    try:
+        server.start()
+        assert httpx.get(f"http://127.0.0.1:{monitor}/jsz", trust_env=False, timeout=60).json()["config"]["sync_always"]
+        eventually(lambda: "Listening for route" in (tmp_path / "nats.log").read_text())
+        with socket.create_connection(("127.0.0.1", route)) as stranger:
+            stranger.sendall(b'CONNECT {"name": "stranger", "cluster": "promptd"}\r\n')
+            assert b"Authorization Violation" in stranger.makefile("rb").read()
+    finally:
+        server.kill()
 
 
 def test_a_port_that_is_taken_is_reported(tmp_path):
