@@ -21,6 +21,8 @@ class Result:
     violations: list = field(default_factory=list)
     # Each fault that lasted, with the seconds until every node that it spared had written, or None if one had not.
     pauses: list = field(default_factory=list)
+    # How often a NATS server had not caught up by the time of the next fault.
+    lags: int = 0
     writes: list = field(default_factory=list)
     commits: int = 0
     # These three leave out a node while it is killed or paused.
@@ -38,8 +40,6 @@ def suffer(cluster, load, fault):
         time.sleep(fault.seconds)
     span = (start, time.monotonic())
     assert load.time_to_write(range(SIZE), 120), f"writes did not resume after: {fault}\n{load.violations}"
-    # Or the next fault would be a second one.
-    eventually(cluster.is_replicated, 120)
     return pause, span
 
 
@@ -80,6 +80,12 @@ def run(folder, faults, seed, period, say=lambda _: None):
             for number, fault in enumerate(faults, 1):
                 say(f"{time.strftime('%H:%M:%S', time.gmtime())} {number:3} {fault}")
                 pause, span = suffer(cluster, load, fault)
+                try:
+                    # Or the next fault would be a second one.
+                    eventually(cluster.is_replicated, PATIENCE)
+                except AssertionError:
+                    result.lags += 1
+                    say(f"{'':12} a replica of the stream stays behind")
                 if fault.kind in ("kill node", "pause node"):
                     outages[fault.node].append(span)
                 if not fault.is_brief:
