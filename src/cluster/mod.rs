@@ -25,6 +25,7 @@ pub use frame::{FRAME_FORMAT, Frame, Kind, Tip};
 pub use health::{Metrics, Standing};
 pub use peers::{Deliveries, GREETING, WebhookProgress};
 pub use stream::{ANSWER_TIMEOUT, Contents, Info, Message, Stream};
+pub use turns::Insistence;
 
 use crate::log::random;
 use crate::model::name::check_title;

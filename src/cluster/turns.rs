@@ -30,6 +30,18 @@ pub(super) struct Turn {
     ticket: Option<Ticket>,
     /// The highest sequence that another node has said it stored, until the writer asks for it.
     pub announced: u64,
+    insisting: usize,
+}
+
+/// While it lives, a write is being built again after a conflict. The node then keeps its turn through conflicts:
+/// otherwise each new attempt would be out of date by its next turn, for as long as another node changes the same thing.
+pub struct Insistence<'a>(&'a Cluster);
+
+impl Drop for Insistence<'_> {
+    fn drop(&mut self) {
+        self.0.turn.lock().insisting -= 1;
+        self.0.news.notify_one();
+    }
 }
 
 impl Peer {
@@ -56,6 +68,15 @@ impl Cluster {
     /// Whether another node has called `hold_turn`.
     pub fn is_turn_held(&self) -> bool {
         self.peers.lock().values().any(|peer| peer.ticket() == Some(FIRST))
+    }
+
+    pub fn insist(&self) -> Insistence<'_> {
+        self.turn.lock().insisting += 1;
+        Insistence(self)
+    }
+
+    pub fn is_insisting(&self) -> bool {
+        self.turn.lock().insisting > 0
     }
 
     /// Tells the others of a new entry, and whether the turn goes on.

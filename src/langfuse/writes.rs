@@ -41,12 +41,15 @@ pub async fn create(registry: &Registry, mut call: Call, request: Create) -> Res
     check_references(registry, &call, &name, &checked)?;
     let save = Save { labels, always_new: true, ..Save::new(name.clone(), base, checked) };
 
-    let mut tries = 0;
+    let (mut tries, mut insistence) = (0, None);
     let outcome = loop {
         let commands = commands(registry, &call, save.clone(), kind, request.tags.clone())?;
         tries += 1;
         match registry.write(&call, Write::new(commands, request.commit_message.clone())).await {
-            Err(error) if error.code == "stale_version" && tries < TRIES => call.state = registry.state(),
+            Err(error) if error.code == "stale_version" && tries < TRIES => {
+                insistence.get_or_insert_with(|| registry.insist());
+                call.state = registry.state();
+            }
             outcome => break outcome?,
         }
     };

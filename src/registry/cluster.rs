@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{Registry, Standing};
-use crate::cluster::Cluster;
+use super::{Call, Registry, Standing, Write};
+use crate::cluster::{Cluster, Insistence};
 use crate::model::{Error, ErrorKind, Result};
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -57,6 +57,21 @@ impl Registry {
     pub fn standing(&self) -> Standing {
         let standing = |cluster: &Arc<Cluster>| cluster.staleness().map_or(Standing::InTouch, Standing::CutOff);
         self.cluster.as_ref().map_or(Standing::Alone, standing)
+    }
+
+    /// For a caller that builds its write again after a conflict, until it is done.
+    pub fn insist(&self) -> Option<Insistence<'_>> {
+        self.cluster.as_ref().map(|cluster| cluster.insist())
+    }
+
+    /// Whether the cluster had commits that `call` has not seen, which this node now has. A refusal that is made
+    /// outside the writer may rest on their absence.
+    pub(super) async fn was_behind(&self, call: &Call) -> Result<bool> {
+        if self.cluster.is_none() {
+            return Ok(false);
+        }
+        let newest = self.write(&Call { request: None, ..call.clone() }, Write::default()).await?.revision;
+        Ok(newest > call.state.revision)
     }
 
     /// Fails if some node could not open `what`, were it sealed here.

@@ -63,15 +63,21 @@ impl Registry {
         }
         let queue = self.edits.queue(name, &scope)?;
         let _turn = queue.lock().await;
-        if let Some(outcome) = self.first_answer(call)? {
-            return self.edited(&request, outcome);
-        }
-        let mut attempts = 1;
+        let (mut attempts, mut insistence, mut may_be_behind) = (1, None, true);
         loop {
             let call = Call { state: self.state(), ..call.clone() };
-            let (write, warnings) = self.prepare_edit(&call, &request, &scope, adapt).await?;
+            if let Some(outcome) = self.first_answer(&call)? {
+                return self.edited(&request, outcome);
+            }
+            let (write, warnings) = match self.prepare_edit(&call, &request, &scope, adapt).await {
+                Err(_) if std::mem::take(&mut may_be_behind) && self.was_behind(&call).await? => continue,
+                prepared => prepared?,
+            };
             match self.write(&call, write).await {
-                Err(error) if error.code == "stale_label" && attempts < ATTEMPTS => attempts += 1,
+                Err(error) if error.code == "stale_label" && attempts < ATTEMPTS => {
+                    attempts += 1;
+                    insistence.get_or_insert_with(|| self.insist());
+                }
                 outcome => {
                     let mut edited = self.edited(&request, outcome?)?;
                     edited.warnings.extend(warnings);

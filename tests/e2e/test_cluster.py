@@ -26,6 +26,10 @@ def big_push(api, source):
     return api.post("/v1/push", json={"source": source, "prompts": prompts})
 
 
+def edit(api, section, text, **fields):
+    return api.post("/v1/edits", json={"name": "p", "edits": [{"set": {"name": section, "content": text}}], **fields})
+
+
 def test_writes_on_all_nodes_take_one_order_and_share_publishes(nodes):
     started = nodes.start_nodes()
 
@@ -42,18 +46,25 @@ def test_writes_on_all_nodes_take_one_order_and_share_publishes(nodes):
 
 def test_a_distant_node_gets_its_turn_while_another_never_rests(nodes):
     near, (far, link), done = nodes.node().start(), nodes.linked(), threading.Event()
+    near.api.publish("p", {"system": [{"name": name, "content": "none"} for name in ["far", "a", "b", "c"]]})
+    nodes.agreed()
     link.edit_out = link.edit_back = lambda data: (done.wait(0.01), data)[1]
 
-    def flood(client):
-        return [ok(near.api.save(f"flood/{client}", str(n))) for n, _ in enumerate(iter(done.is_set, True))]
+    def flood(section):
+        return [ok(edit(near.api, section, str(n))) for n, _ in enumerate(iter(done.is_set, True))]
 
-    with ThreadPoolExecutor(4) as pool:
-        floods = [pool.submit(flood, client) for client in range(4)]
+    with ThreadPoolExecutor(3) as pool:
+        floods = [pool.submit(flood, section) for section in "abc"]
         try:
-            revisions = [ok(far.api.save("far", str(n)))["revision"] for n in range(5)]
+            eventually(lambda: near.api.revision() > 5)
+            # An edit has to win twice: the stream's next place, and the label as it read it.
+            for number in range(3):
+                ok(far.api.save("other", str(number)))
+                ok(edit(far.api, "far", str(number)))
         finally:
             done.set()
-    assert revisions[-1] > 6 and all(it.result() for it in floods)
+    assert near.api.text("p").split()[1:] == [str(len(it.result()) - 1) for it in floods]
+    eventually(lambda: near.api.text("p").split()[0] == "2")
 
 
 def test_a_node_that_is_behind_reports_only_real_conflicts(nodes):
@@ -68,6 +79,7 @@ def test_a_node_that_is_behind_reports_only_real_conflicts(nodes):
         first.api.publish("p", f"text {version + 1}")
         assert ok(second.api.promote("p", 1, expect=version + 1))["changed"]
         ok(first.api.promote("p", version + 1))
+    ok(edit(second.api, "system", "edited", expect=7))
 
 
 def test_a_key_gives_one_commit_and_one_answer_on_every_node(nodes):

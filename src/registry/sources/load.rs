@@ -55,10 +55,15 @@ impl Registry {
             })
         };
 
+        let (mut insistence, mut may_be_behind) = (None, !load.check);
         for _ in 0..ATTEMPTS {
             let call = Call { state: self.state(), ..call.clone() };
             let Draft { mut commands, matters, mut loaded, errors: found } = self.draft(&call, load, &prompts).await?;
             let mut errors = [errors.clone(), found].concat();
+            let has_conflict = errors.iter().any(|error| error.kind == ErrorKind::Conflict);
+            if has_conflict && std::mem::take(&mut may_be_behind) && self.was_behind(&call).await? {
+                continue;
+            }
             let outcome = if load.check || !errors.is_empty() {
                 match decide::decide(self.situation(&call), &commands) {
                     // A check needs no right to write, and without it goes only as far as the diff.
@@ -71,7 +76,10 @@ impl Registry {
                 commands.retain(|_| matters || !load.whole);
                 commands.extend(write.commands.iter().cloned());
                 match self.write(&call, Write { commands, ..write.clone() }).await {
-                    Err(error) if error.code == "stale_label" => continue,
+                    Err(error) if error.code == "stale_label" => {
+                        insistence.get_or_insert_with(|| self.insist());
+                        continue;
+                    }
                     written => written.map_err(locate)?,
                 }
             };

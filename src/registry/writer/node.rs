@@ -147,6 +147,9 @@ impl Node {
         self.check_tip()?;
         self.take_tasks(BATCH_WRITES);
         if self.waiting.is_empty() {
+            if !self.cluster.is_insisting() {
+                self.cluster.end_turn();
+            }
             self.sync()?;
             self.working();
             self.pause(INSPECTION.saturating_sub(self.inspected.elapsed())).await;

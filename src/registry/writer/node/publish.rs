@@ -7,7 +7,7 @@ use super::super::{BATCH_WRITES, Task, contained};
 use super::{Node, RETRY};
 use crate::cluster::{ANSWER_TIMEOUT, FRAME_FORMAT, Frame, Kind, Message, Tip, halts, unavailable};
 use crate::log::{Batch, random};
-use crate::model::{Error, Result};
+use crate::model::{Error, ErrorKind, Result};
 use crate::registry::now;
 use crate::state::State;
 
@@ -53,7 +53,9 @@ impl Node {
             }
         }
         let tip = self.tip_after(&state);
-        let landed = match self.publish(Kind::Batch, &mut &*batch.to_bytes(), tip, false).await {
+        let has_conflict = answers.iter().any(|it| it.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict));
+        let keeps_turn = has_conflict && self.cluster.is_insisting();
+        let landed = match self.publish(Kind::Batch, &mut &*batch.to_bytes(), tip, keeps_turn).await {
             Ok(false) => return Ok(()),
             Ok(true) => {
                 self.state = state;
@@ -113,7 +115,7 @@ impl Node {
             (place.sequence, place.tip, place.entry) = (sequence, frame.tip, None);
             if is_last {
                 self.cluster.announce(sequence, keeps_turn);
-                (self.ticket, self.losses) = (sequence + 1, 0);
+                (self.ticket, self.losses) = (if keeps_turn { self.ticket } else { sequence + 1 }, 0);
                 break;
             }
             self.cluster.hold_turn();
