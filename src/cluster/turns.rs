@@ -34,7 +34,7 @@ pub(super) struct Turn {
 }
 
 /// While it lives, a write is being built again after a conflict. The node then keeps its turn through conflicts:
-/// otherwise each new attempt would be out of date by its next turn, for as long as another node changes the same thing.
+/// otherwise each attempt would be out of date by its turn, for as long as another node changes the same thing.
 pub struct Insistence<'a>(&'a Cluster);
 
 impl Drop for Insistence<'_> {

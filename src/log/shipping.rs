@@ -95,7 +95,7 @@ impl Log {
         Ok(Replacement { file, log })
     }
 
-    /// As `rewrite`, gives whether the rename is known to be durable. Only a log without commits may get another history.
+    /// As `rewrite`, gives whether the rename is known to be durable. Only an empty log may get another history.
     pub fn replace(&self, Replacement { file, log }: Replacement) -> Result<Result<()>> {
         if log.history() != self.history() && self.adopted.get().is_some() {
             return Err(Error::corrupt("this node has already taken the history of another stream").hint("restart it"));
