@@ -3,8 +3,10 @@
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
@@ -16,17 +18,31 @@ use crate::model::{Commit, Content, Digest, Manifest, Result, Store, unless_eras
 
 const MIB: u64 = 1 << 20;
 
+/// An entry may go once it has not been read for this long. Or else every superseded version would stay until its
+/// cache is full, and memory would follow the history instead of what is served.
+const SWEEP: Duration = Duration::from_secs(60);
+
+struct Entry<V> {
+    value: V,
+    bytes: usize,
+    /// Since the last sweep.
+    was_read: AtomicBool,
+}
+
 #[derive(Clone)]
 struct ByBytes;
 
-impl<K, V> Weighter<K, (V, usize)> for ByBytes {
-    fn weight(&self, _: &K, (_, bytes): &(V, usize)) -> u64 {
-        *bytes as u64 + 512
+impl<K, V> Weighter<K, Arc<Entry<V>>> for ByBytes {
+    fn weight(&self, _: &K, entry: &Arc<Entry<V>>) -> u64 {
+        entry.bytes as u64 + 512
     }
 }
 
-/// With the number of times that it was cleared.
-pub struct Bounded<K, V>(Cache<K, (V, usize), ByBytes>, AtomicU64);
+pub struct Bounded<K, V> {
+    entries: Cache<K, Arc<Entry<V>>, ByBytes>,
+    times_cleared: AtomicU64,
+    swept: Mutex<Instant>,
+}
 
 impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
     pub(super) fn new(bytes: u64) -> Self {
@@ -36,15 +52,18 @@ impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
             .estimated_items_capacity(bytes as usize / 8192)
             .weight_capacity(bytes)
             .build();
-        Self(
-            Cache::with_options(
-                options.expect("all is set"),
-                ByBytes,
-                DefaultHashBuilder::default(),
-                DefaultLifecycle::default(),
-            ),
-            AtomicU64::new(0),
-        )
+        let (options, hasher) = (options.expect("all is set"), DefaultHashBuilder::default());
+        let entries = Cache::with_options(options, ByBytes, hasher, DefaultLifecycle::default());
+        Self { entries, times_cleared: AtomicU64::new(0), swept: Mutex::new(Instant::now()) }
+    }
+
+    /// Only this makes a cache grow, so only this sweeps.
+    fn insert(&self, key: K, (value, bytes): (V, usize)) {
+        if let Some(mut swept) = self.swept.try_lock().filter(|swept| swept.elapsed() >= SWEEP) {
+            *swept = Instant::now();
+            self.entries.retain(|_, entry| entry.was_read.swap(false, Ordering::Relaxed));
+        }
+        self.entries.insert(key, Arc::new(Entry { value, bytes, was_read: true.into() }));
     }
 
     /// `make` gives the value and about how many bytes it holds.
@@ -53,26 +72,27 @@ impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
         K: Borrow<Q>,
         Q: Eq + Hash + ToOwned<Owned = K> + ?Sized,
     {
-        if let Some((value, _)) = self.0.get(key) {
-            return Ok(value);
+        if let Some(entry) = self.entries.get(key) {
+            entry.was_read.store(true, Ordering::Relaxed);
+            return Ok(entry.value.clone());
         }
-        let cleared = self.1.load(Ordering::SeqCst);
+        let cleared = self.times_cleared.load(Ordering::SeqCst);
         let entry = make()?;
-        self.0.insert(key.to_owned(), entry.clone());
+        self.insert(key.to_owned(), entry.clone());
         // It may have been made of text that was erased meanwhile.
-        if self.1.load(Ordering::SeqCst) != cleared {
-            self.0.remove(key);
+        if self.times_cleared.load(Ordering::SeqCst) != cleared {
+            self.entries.remove(key);
         }
         Ok(entry.0)
     }
 
     pub fn clear(&self) {
-        self.1.fetch_add(1, Ordering::SeqCst);
-        self.0.clear();
+        self.times_cleared.fetch_add(1, Ordering::SeqCst);
+        self.entries.clear();
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.weight()
+        self.entries.weight()
     }
 }
 
@@ -112,7 +132,7 @@ impl Stored {
 
     /// Followers ask for a commit as soon as it is published.
     pub(super) fn remember(&self, commit: Commit) {
-        self.commits.0.insert(commit.revision, weigh(Arc::new(commit)));
+        self.commits.insert(commit.revision, weigh(Arc::new(commit)));
     }
 }
 

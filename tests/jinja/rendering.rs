@@ -8,7 +8,8 @@ use super::{inputs, plain_inputs, render};
 
 #[test]
 fn errors_name_the_variable_and_never_a_value() {
-    let inputs = plain_inputs(&json!({"usr": "SECRET", "user": {"SECRET": 1}, "users": [{"id": "SECRET"}]}));
+    let variables = json!({"usr": "SECRET", "user": {"SECRET": 1}, "users": [{"id": "SECRET"}]});
+    let inputs = plain_inputs(&variables);
     let cases = [
         ("{{ name }}", "undefined_variable", "`name` is undefined"),
         ("{{ user.name }}", "undefined_variable", "`user.name` is undefined"),
@@ -48,7 +49,8 @@ fn errors_name_the_variable_and_never_a_value() {
 
 #[test]
 fn a_value_wins_over_a_global_of_its_name() {
-    let inputs = plain_inputs(&json!({"range": "wide", "project": {"name": "apollo"}}));
+    let variables = json!({"range": "wide", "project": {"name": "apollo"}});
+    let inputs = plain_inputs(&variables);
     assert_eq!(render("{{ range }} {{ project.name }}", &inputs).unwrap(), "wide apollo");
 }
 
@@ -58,7 +60,8 @@ fn includes_and_lookups_pass_their_text_and_errors_unchanged() {
     let includes = Includes::from([("a@1".into(), Ok("{{ x }}\r\n".into())), ("b".into(), Err(denied.clone()))]);
     let lookup: ProjectLookup =
         Arc::new(|id| if id == "7" { Ok(json!({"name": "apollo"})) } else { Err(Error::forbidden("no")) });
-    let inputs = inputs(&json!({}), includes, Some(lookup));
+    let variables = json!({});
+    let inputs = inputs(&variables, includes, Some(lookup));
     assert_eq!(
         render("{% include 'a@1' %}{% if false %}{% include 'b' %}{% endif %}", &inputs).unwrap(),
         "{{ x }}\r\n"
@@ -71,7 +74,8 @@ fn includes_and_lookups_pass_their_text_and_errors_unchanged() {
 
 #[test]
 fn a_section_does_not_see_the_changes_of_another() {
-    let inputs = plain_inputs(&json!({"d": {"l": [1]}}));
+    let variables = json!({"d": {"l": [1]}});
+    let inputs = plain_inputs(&variables);
     assert_eq!(
         render("{% do d.l.append(2) %}{% do d.update(k=0) %}{{ d }}", &inputs).unwrap(),
         "{'l': [1, 2], 'k': 0}"
@@ -82,7 +86,8 @@ fn a_section_does_not_see_the_changes_of_another() {
 
 #[test]
 fn output_stops_at_the_cap() {
-    let (template, inputs) = (Template::compile("ab{{ s }}").unwrap(), plain_inputs(&json!({"s": "cd"})));
+    let variables = json!({"s": "cd"});
+    let (template, inputs) = (Template::compile("ab{{ s }}").unwrap(), plain_inputs(&variables));
     let mut out = String::from(">");
     template.render(&inputs, &mut out, 5).unwrap();
     assert_eq!(out, ">abcd");
@@ -111,7 +116,8 @@ fn ordinary_large_inputs_fit_the_budget() {
 
 #[test]
 fn sections_share_one_budget_and_workers_have_none() {
-    let inputs = plain_inputs(&json!({"s": "x".repeat(1 << 20)}));
+    let variables = json!({"s": "x".repeat(1 << 20)});
+    let inputs = plain_inputs(&variables);
     let rendered = (0..1000).map_while(|_| render("{{ 'y' in s }}", &inputs).ok()).count();
     assert_eq!(rendered, 63);
     assert_eq!(render("{{ 'y' in s }}", &inputs).unwrap_err().code, "too_much_work");
