@@ -76,6 +76,7 @@ pub(super) struct Packs<P, I> {
 }
 
 pub(super) type ReadPacks = Packs<ReadOnlyTable<u64, &'static [u8]>, ReadOnlyTable<&'static [u8; 32], u64>>;
+type WritePacks<'t> = Packs<Table<'t, u64, &'static [u8]>, Table<'t, &'static [u8; 32], u64>>;
 
 impl<P: ReadableTable<u64, &'static [u8]>, I: ReadableTable<&'static [u8; 32], u64>> Packs<P, I> {
     /// `recent` is the blob's place in a `Recent` that is no newer than this transaction.
@@ -146,7 +147,7 @@ fn indexed(reading: &ReadTransaction) -> Result<u64> {
 /// Adds blobs in one transaction.
 pub(super) struct Packer<'t> {
     writing: &'t WriteTransaction,
-    tables: Packs<Table<'t, u64, &'static [u8]>, Table<'t, &'static [u8; 32], u64>>,
+    tables: WritePacks<'t>,
     /// The pack that is being filled, and its number.
     open: Vec<u8>,
     number: u64,

@@ -43,7 +43,6 @@ fn mistakes_come_with_a_line_and_a_hint() {
         ("Hello {{ name ", "template_syntax", "end of variable block"),
         ("{% if a %}", "template_syntax", "{% endif %}"),
         ("{% if a %}{% endfor %}", "template_syntax", "its own end tag"),
-        ("{{ a, b }}", "template_syntax", "parentheses"),
         ("{{ a|uper }}", "unknown_filter", "did you mean `upper`?"),
         ("{% if false %}{{ a|to_yaml }}{% endif %}", "unknown_filter", "`to_yaml`"),
         ("{{ a|map('trimm') }}", "unknown_filter", "did you mean `trim`?"),

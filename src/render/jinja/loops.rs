@@ -35,6 +35,13 @@ struct Progress {
     current: Option<Value>,
 }
 
+/// Keeping track of a loop costs more than a short body, and most have no use for it.
+enum Turns {
+    Plain(Cursor),
+    /// With the value of `loop`.
+    Tracked(Value, Arc<Loop>),
+}
+
 impl Run<'_> {
     pub fn each(
         &mut self,
@@ -44,15 +51,25 @@ impl Run<'_> {
         depth: usize,
         out: &mut Output,
     ) -> Result<Flow> {
-        let source = Mutex::new(items.cursor()?);
-        let (statement, marker, progress) = (each.clone(), Shared::new(Value::None), Mutex::default());
-        let state = Arc::new(Loop { statement, outer: outer.clone(), depth, source, marker, progress });
-        let variable = Value::from(Object::Loop(state.clone()));
+        let mut turns = match items.cursor()? {
+            source if each.reads_loop || each.filter.is_some() => {
+                let (statement, marker, progress) = (each.clone(), Shared::new(Value::None), Mutex::default());
+                let state =
+                    Arc::new(Loop { statement, outer: outer.clone(), depth, source: source.into(), marker, progress });
+                Turns::Tracked(Object::Loop(state.clone()).into(), state)
+            }
+            source => Turns::Plain(source),
+        };
         // Jinja2 runs the `else` unless some turn reached the end of the body.
         let (mut finished, mut scope) = (false, outer.inner()?);
-        while let Some(item) = self.advance(&state)? {
+        while let Some(item) = match &mut turns {
+            Turns::Plain(source) => source.next().transpose()?,
+            Turns::Tracked(_, state) => self.advance(state)?,
+        } {
             scope.renew()?;
-            scope.set(&LOOP, variable.clone());
+            if let Turns::Tracked(variable, _) = &turns {
+                scope.set(&LOOP, variable.clone());
+            }
             self.assign(&each.target, item, &scope)?;
             match self.body(&each.body, &scope, out)? {
                 Flow::Next => finished = true,

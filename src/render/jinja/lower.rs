@@ -24,13 +24,16 @@ pub fn template(source: &str) -> Result<Body> {
 
 fn read(source: &str) -> Result<Body> {
     let source = &Abridged::new(source);
-    Lower { source, implicit: Vec::new(), scoped: false, escaping: false }.body(&[source::parse(&source.text)?])
+    Lower { source, implicit: Vec::new(), loop_reads: 0, scoped: false, escaping: false }
+        .body(&[source::parse(&source.text)?])
 }
 
 struct Lower<'s> {
     source: &'s Abridged<'s>,
     /// Those of `IMPLICIT` that were read since the innermost macro began.
     implicit: Vec<&'static str>,
+    /// How often the name `loop` has been read so far.
+    loop_reads: usize,
     /// Inside a loop or `with`, whose names a `block` would not see.
     scoped: bool,
     /// Inside `autoescape true`.
@@ -54,6 +57,14 @@ impl Lower<'_> {
         let body = self.body(statements);
         self.scoped = outer;
         body
+    }
+
+    fn each(&mut self, each: &ast::ForLoop) -> Result<For> {
+        let (target, items) = (self.target(&each.target)?, self.expression(&each.iter)?);
+        let filter = each.filter_expr.as_ref().map(|filter| self.expression(filter)).transpose()?;
+        let (reads_before, body) = (self.loop_reads, self.scoped_body(&each.body)?);
+        let (reads_loop, otherwise) = (self.loop_reads > reads_before, self.scoped_body(&each.else_body)?);
+        Ok(For { target, items, filter, recursive: each.recursive, reads_loop, body, otherwise })
     }
 
     fn statement(&mut self, statement: &Stmt) -> Result<Statement> {
@@ -81,14 +92,7 @@ impl Lower<'_> {
                 Statement::Print(self.capture(Some(&block.filter), &block.body, block.span())?)
             }
             Stmt::IfCond(first) => self.branches(first)?,
-            Stmt::ForLoop(each) => Statement::For(Arc::new(For {
-                target: self.target(&each.target)?,
-                items: self.expression(&each.iter)?,
-                filter: each.filter_expr.as_ref().map(|filter| self.expression(filter)).transpose()?,
-                recursive: each.recursive,
-                body: self.scoped_body(&each.body)?,
-                otherwise: self.scoped_body(&each.else_body)?,
-            })),
+            Stmt::ForLoop(each) => Statement::For(self.each(each)?.into()),
             Stmt::WithBlock(with) => {
                 let pairs = with.assignments.iter();
                 let pairs = pairs.map(|(target, value)| Ok((self.target(target)?, self.expression(value)?)));
@@ -189,6 +193,7 @@ impl Lower<'_> {
     }
 
     fn note_read(&mut self, name: &str) {
+        self.loop_reads += usize::from(name == "loop");
         let new = IMPLICIT.into_iter().find(|known| *known == name && !self.implicit.contains(known));
         self.implicit.extend(new);
     }

@@ -38,6 +38,8 @@ pub struct For {
     pub items: Expression,
     pub filter: Option<Expression>,
     pub recursive: bool,
+    /// Whether the name `loop` stands anywhere in `body`.
+    pub reads_loop: bool,
     pub body: Body,
     pub otherwise: Body,
 }

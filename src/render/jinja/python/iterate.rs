@@ -65,7 +65,7 @@ impl Value {
     pub fn cursor(&self) -> Result<Cursor> {
         let items: Cursor = match self.clone() {
             Self::Blank => Box::new(std::iter::empty()),
-            Self::List(list) => Box::new((0..).map_while(move |at| list.read().get(at).cloned().map(Ok))),
+            Self::List(list) => Box::new((0..).map_while(move |at| list.item(at).map(Ok))),
             Self::Fixed(_, items) => Box::new((0..items.len()).map(move |at| Ok(items[at].clone()))),
             Self::Dict(dict) => View::Keys.cursor(dict),
             Self::View(view, dict) => view.cursor(dict),

@@ -82,6 +82,12 @@ impl<T: Clone + 'static> Shared<T> {
     }
 }
 
+impl Shared<Vec<Value>> {
+    pub fn item(&self, at: usize) -> Option<Value> {
+        self.0.lock().get(at).cloned()
+    }
+}
+
 /// Takes back every change when dropped. So no section sees another's changes to a variable, and no cycle of
 /// references outlives its render.
 #[derive(Default)]
