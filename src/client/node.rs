@@ -16,6 +16,10 @@ const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub const UNREACHABLE: &str = "unreachable";
 
+/// The codes of a 503 that changed nothing.
+const NOTHING_DONE: [&str; 6] =
+    [BEHIND, "cluster_unavailable", "history_differs", "not_ready", "overloaded", "unfit_stream"];
+
 pub struct Node {
     pub http: reqwest::Client,
     pub url: Url,
@@ -106,9 +110,7 @@ impl Node {
                 (Error::unavailable("cut_off", message), Fate::TurnedAway)
             }
             (_, "unknown_token", None) => (error, Fate::UnknownToken),
-            (ErrorKind::Busy, ..) | (_, BEHIND | "overloaded" | "not_ready" | "cluster_unavailable", _) => {
-                (error, Fate::TurnedAway)
-            }
+            (kind, code, _) if kind == ErrorKind::Busy || NOTHING_DONE.contains(&code) => (error, Fate::TurnedAway),
             (ErrorKind::Unavailable | ErrorKind::Corrupt, ..) | (ErrorKind::Provider, "unexpected_answer", _) => {
                 (error, Fate::Unknown)
             }
