@@ -29,7 +29,7 @@ def report(result):
     print(f"\n{len(result.writes)} writes: {conflicts} conflicts, {retried} retried after an unknown outcome.")
     print(f"{result.commits} commits. {result.reads} reads. On running nodes, {result.failed_reads} failed", end="")
     print(f" and the slowest took {result.slowest_read:.2f} s.")
-    print(f"After {result.lags} faults, a replica of the stream was still behind {PATIENCE} s later.")
+    print(f"{result.restarts} NATS servers were restarted, as they were still behind {PATIENCE} s after a fault.")
     missed = [
         f"writes did not resume within {RESUME_GOAL} s of: {fault}"
         for fault, pause in result.pauses

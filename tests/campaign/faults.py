@@ -78,12 +78,13 @@ class LinkedCluster(Cluster):
     def links_of(self, node):
         return [self.uplinks[node, (node + step) % SIZE] for step in range(SIZE)]
 
-    def is_replicated(self):
-        """Whether each server has all of the log's stream, as far as its leader knows."""
-        leader = self.stream_leader()
-        streams = leader.monitor("jsz?streams=true")["account_details"][0]["stream_detail"] if leader else []
-        logs = [stream["cluster"] for stream in streams if stream["name"] == "PROMPTD_LOG"]
-        return [replica["current"] for log in logs for replica in log.get("replicas", [])] == [True] * (SIZE - 1)
+    def lagging(self):
+        """The servers that the leader of the log's stream does not count as current."""
+        leader = eventually(self.stream_leader, 120)
+        streams = leader.monitor("jsz?streams=true")["account_details"][0]["stream_detail"]
+        (log,) = [stream["cluster"] for stream in streams if stream["name"] == "PROMPTD_LOG"]
+        current = [leader.name, *(replica["name"] for replica in log.get("replicas", []) if replica["current"])]
+        return [server for server in self.servers if server.name not in current]
 
     def inflict(self, fault):
         """A context in which the fault holds."""

@@ -21,8 +21,8 @@ class Result:
     violations: list = field(default_factory=list)
     # Each fault that lasted, with the seconds until every node that it spared had written, or None if one had not.
     pauses: list = field(default_factory=list)
-    # How often a NATS server had not caught up by the time of the next fault.
-    lags: int = 0
+    # Of NATS servers that did not catch up.
+    restarts: int = 0
     writes: list = field(default_factory=list)
     commits: int = 0
     # These three leave out a node while it is killed or paused.
@@ -41,6 +41,18 @@ def suffer(cluster, load, fault):
     span = (start, time.monotonic())
     assert load.time_to_write(range(SIZE), 120), f"writes did not resume after: {fault}\n{load.violations}"
     return pause, span
+
+
+def restart_stuck_servers(cluster):
+    """Waits for full replication, or the next fault would be a second one. A server that was started again can follow
+    its leader and yet never answer it. As the runbook says, that takes another restart."""
+    deadline = time.monotonic() + PATIENCE
+    while lagging := cluster.lagging():
+        if time.monotonic() > deadline:
+            lagging[0].kill()
+            yield lagging[0].start()
+            deadline = time.monotonic() + PATIENCE
+        time.sleep(0.05)
 
 
 def judge(cluster, load):
@@ -80,12 +92,9 @@ def run(folder, faults, seed, period, say=lambda _: None):
             for number, fault in enumerate(faults, 1):
                 say(f"{time.strftime('%H:%M:%S', time.gmtime())} {number:3} {fault}")
                 pause, span = suffer(cluster, load, fault)
-                try:
-                    # Or the next fault would be a second one.
-                    eventually(cluster.is_replicated, PATIENCE)
-                except AssertionError:
-                    result.lags += 1
-                    say(f"{'':12} a replica of the stream stays behind")
+                for server in restart_stuck_servers(cluster):
+                    result.restarts += 1
+                    say(f"{'':12} {server.name} did not catch up, and was restarted")
                 if fault.kind in ("kill node", "pause node"):
                     outages[fault.node].append(span)
                 if not fault.is_brief:
