@@ -58,6 +58,11 @@ class Load:
             assert response.status in statuses, f"{route}: {response.status} {text[:300]}"
             return text
 
+    def fill_page_cache(self) -> None:
+        """The log keeps 8 MiB of its pages. This load would take the whole run to fill them, and that is no leak."""
+        for turn in range(300):
+            self.ask("POST /v1/versions", {"name": "filler", "content": {"system": f"{turn} {TEXT * 10}"}})
+
     def read(self, turn: int) -> None:
         name = f"soak/{turn % NAMES}"
         self.ask(f"GET /v1/resolve?ref={name}")
@@ -155,6 +160,7 @@ def soak(load: Load, process: int, seconds: int, rate: float) -> list[str]:
         stop.set()
 
     threading.excepthook = fail
+    load.fill_page_cache()
     for turn in range(NAMES):
         load.save(turn)
     threads = [threading.Thread(target=repeat, args=(work, 1 / (rate * times))) for work, times in load.mix().items()]
