@@ -72,6 +72,7 @@ class Cluster:
         args = ("--cluster", "--nats", nats or self.urls(index), *args)
         env = {"PROMPTD_ADMIN_TOKEN": ADMIN_TOKEN} | (env or {})
         self.nodes.append(Daemon(self._new_folder(f"node-{index}"), *args, env=env, **options))
+        self.nodes[-1].address = f"127.0.0.1:{free_port()}"
         return self.nodes[-1]
 
     def start_nodes(self, *args, count=3, **options):

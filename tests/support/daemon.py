@@ -1,9 +1,11 @@
 """The built binary, and a small client for its API."""
 
 import contextlib
+import errno
 import json
 import os
 import re
+import secrets
 import signal
 import socket
 import subprocess
@@ -19,10 +21,27 @@ CLEAN_ENV = {key: value for key, value in os.environ.items() if not key.startswi
 CLEAN_ENV["PROMPTD_CACHE"] = str(ROOT / "target/test-cache")
 
 
+_claims = []
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free until a server binds it, and while that server is down. It is below those that the
+    system hands out, and other test processes pass it over because this one holds the UDP port of that number."""
+    while True:
+        address, claim = ("127.0.0.1", 20000 + secrets.randbelow(12768)), socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(address)
+            with socket.socket() as probe:
+                probe.bind(address)
+        except OSError as error:
+            claim.close()
+            if error.errno != errno.EADDRINUSE:
+                raise
+            continue
+        _claims.append(claim)
+        if len(_claims) > 100:
+            _claims.pop(0).close()
+        return address[1]
 
 
 def eventually(check, seconds=30):
