@@ -40,7 +40,14 @@ const COMMON = [
   // Typing over a selection, Chromium would copy its look into style attributes, which the page's policy forbids.
   cm.EditorView.domEventHandlers({
     beforeinput({ inputType, data }, view) {
-      if (inputType !== "insertText" || !data || view.state.selection.main.empty || view.state.readOnly) return false;
+      const selected = getSelection();
+      if (inputType !== "insertText" || !data || !selected || selected.isCollapsed || view.state.readOnly) return false;
+      // The editor learns of a new selection only a moment later.
+      if (view.state.selection.main.empty) {
+        const range = selected.getRangeAt(0);
+        const anchor = view.posAtDOM(range.startContainer, range.startOffset);
+        view.dispatch({ selection: { anchor, head: view.posAtDOM(range.endContainer, range.endOffset) } });
+      }
       view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
       return true;
     },
