@@ -1,19 +1,27 @@
-//! Building the state from the log. Checking and decoding commits takes about as long as applying them, so each
-//! has a thread.
+//! Building the state from the log. Checking and decoding commits takes longer than applying them, so two threads do
+//! that for the next stretch while a third applies the last.
 
 use std::panic::resume_unwind;
 
-use redb::{ReadableTable, ReadableTableMetadata};
+use redb::{AccessGuard, ReadableTable, ReadableTableMetadata};
 
 use super::{Progress, Snapshot, check_link, in_revision, storage, unseal};
 use crate::model::{Blobs, Commit, Digest, Result, Store};
 use crate::state::State;
 
 /// Of stored commits, which go from one thread to the other together.
-const STRETCH_BYTES: usize = 1 << 20;
+const STRETCH_BYTES: usize = 2 << 20;
 
 /// Checked commits, each with its hash and the blobs that applying it takes.
 type Stretch = Vec<(Commit, Digest, Blobs)>;
+
+/// Runs `apart` on another thread and `here` on this one.
+fn at_once<A: Send, H>(apart: impl FnOnce() -> A + Send, here: impl FnOnce() -> H) -> (A, H) {
+    std::thread::scope(|scope| {
+        let (apart, here) = (scope.spawn(apart), here());
+        (apart.join().unwrap_or_else(|panic| resume_unwind(panic)), here)
+    })
+}
 
 impl Snapshot<'_> {
     /// Applies the commits after `state`'s, up to `last`, and checks that each links to the one before.
@@ -21,14 +29,10 @@ impl Snapshot<'_> {
         let total = last.min(self.commits.len().map_err(storage)?);
         let (mut ready, mut spent) = (self.stretch((state.revision, state.head), last)?, Stretch::new());
         while let Some((newest, head, _)) = ready.last() {
-            let next = std::thread::scope(|scope| {
-                let applying = scope
-                    .spawn(|| ready.iter().for_each(|(commit, hash, blobs)| state.apply_commit(commit, *hash, blobs)));
-                // Freeing is cheapest on the thread that allocated.
+            let apply = || ready.iter().for_each(|(commit, hash, blobs)| state.apply_commit(commit, *hash, blobs));
+            let ((), next) = at_once(apply, || {
                 spent.clear();
-                let next = self.stretch((newest.revision, *head), last);
-                applying.join().unwrap_or_else(|panic| resume_unwind(panic));
-                next
+                self.stretch((newest.revision, *head), last)
             });
             spent = std::mem::replace(&mut ready, next?);
             progress(state.revision, total);
@@ -38,12 +42,23 @@ impl Snapshot<'_> {
 
     /// What follows the commit with this revision and hash.
     fn stretch(&self, (mut revision, mut head): (u64, Digest), last: u64) -> Result<Stretch> {
-        let (mut stretch, mut bytes) = (Stretch::new(), 0);
         let mut rows = self.commits.range(revision + 1..=last).map_err(storage)?;
+        let (mut records, mut bytes) = (Vec::new(), 0);
         while bytes < STRETCH_BYTES
             && let Some((number, record)) = rows.next().transpose().map_err(storage)?
         {
-            let (commit, hash) = unseal(number.value(), record.value())?;
+            bytes += record.value().len();
+            records.push((number.value(), record));
+        }
+        let unsealed = |records: &[(u64, AccessGuard<&[u8]>)]| -> Vec<_> {
+            records.iter().map(|(number, record)| unseal(*number, record.value())).collect()
+        };
+        let (earlier, later) = records.split_at(records.len() / 2);
+        let (earlier, later) = at_once(|| unsealed(earlier), || unsealed(later));
+
+        let mut stretch = Stretch::with_capacity(records.len());
+        for unsealed in earlier.into_iter().chain(later) {
+            let (commit, hash) = unsealed?;
             check_link(&commit, revision, head)?;
             let mut blobs = Blobs::default();
             for digest in commit.events.iter().filter_map(|event| event.blob_to_apply()) {
@@ -52,7 +67,7 @@ impl Snapshot<'_> {
                     blobs.0.insert(*digest, self.blob(digest).map_err(in_revision(commit.revision))?);
                 }
             }
-            (revision, head, bytes) = (commit.revision, hash, bytes + record.value().len());
+            (revision, head) = (commit.revision, hash);
             stretch.push((commit, hash, blobs));
         }
         Ok(stretch)

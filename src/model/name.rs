@@ -8,6 +8,21 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{Error, Result, limits};
 
+/// Parses a string where it lies, without a copy.
+pub(crate) struct Parsed<T>(pub std::marker::PhantomData<T>);
+
+impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for Parsed<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
 /// Serde and JSON Schema for a type that is written as its `Display` and read by its `FromStr`.
 macro_rules! written_as_text {
     ($type:ident, $description:literal) => {
@@ -19,7 +34,7 @@ macro_rules! written_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                deserializer.deserialize_string($crate::model::name::Parsed(std::marker::PhantomData))
             }
         }
 
