@@ -174,8 +174,12 @@ pub struct Daemon {
     pub api: Remote,
 }
 
+fn binary() -> Result<String> {
+    Ok(fs::canonicalize(std::env::var("PROMPTD_TEST_BINARY").unwrap_or(BINARY.into()))?.to_string_lossy().into())
+}
+
 pub fn promptd(core: Core) -> Result<Command> {
-    command(&fs::canonicalize(std::env::var("PROMPTD_TEST_BINARY").unwrap_or(BINARY.into()))?.to_string_lossy(), core)
+    command(&binary()?, core)
 }
 
 impl Daemon {
@@ -204,8 +208,9 @@ impl Daemon {
 
     /// Runs the command line against this daemon, and gives the milliseconds that it took.
     pub async fn cli(&self, args: &[&str]) -> Result<f64> {
-        let mut command = promptd(Core::Any)?;
-        command.args(args).env("PROMPTD_URL", &self.url).env("PROMPTD_TOKEN", &self.token);
+        // Not `promptd`, whose hook takes a fork, which costs more than the command once this process has grown.
+        let mut command = Command::new(binary()?);
+        command.args(args).env_clear().env("PROMPTD_URL", &self.url).env("PROMPTD_TOKEN", &self.token);
         let start = Instant::now();
         output(command).await.map(|_| millis_since(start))
     }
