@@ -155,6 +155,7 @@ def test_a_past_moment_is_read_only_in_every_view(api, console):
     guard(api, "locked")
     page = console(api, "audit")
     page.get_by_role("link", name=f"View as of revision {then}").click()
+    expect(page.get_by_role("heading", name="Library", exact=True)).to_be_visible()
     page.get_by_role("link", name="p", exact=True).click()
     main = page.get_by_role("main")
 

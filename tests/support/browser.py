@@ -30,8 +30,9 @@ def sign_in_link(api, view="", **query):
 
 
 def visit(page, view="", **query):
-    """Goes to another view, as a link would."""
-    page.evaluate("hash => { location.hash = hash }", f"#/{view}?{urlencode(query)}")
+    """Goes to another view, as a link would, and waits until the last one is gone."""
+    go = "hash => { location.hash = hash; return new Promise(done => requestAnimationFrame(() => setTimeout(done))) }"
+    page.evaluate(go, f"#/{view}?{urlencode(query)}")
 
 
 def give_reason(page, button, reason="A test"):
