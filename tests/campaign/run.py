@@ -5,6 +5,7 @@ import json
 import time
 from dataclasses import dataclass, field
 
+import nats.errors
 from support.daemon import eventually, run_cli
 from support.nats import bodies, public_events
 
@@ -55,6 +56,12 @@ def restart_stuck_servers(cluster):
         time.sleep(0.05)
 
 
+def stored(listener):
+    """`None` while the servers are still electing a leader, without which no reader can be made."""
+    with contextlib.suppress(nats.errors.Error):
+        return listener.stored()
+
+
 def judge(cluster, load):
     _, head, _ = cluster.agreed(120)
     api = cluster.nodes[0].api
@@ -73,7 +80,7 @@ def judge(cluster, load):
         eventually(lambda: (state := listener.state()) and state.messages >= len(public), 60)
     for number, feed in enumerate(load.feeds):
         yield from checks.feed_is_the_log(f"feed {number}", [it for commit in feed for it in commit["events"]], events)
-    yield from checks.feed_is_the_log("PROMPTD_EVENTS", bodies(listener.stored()), public)
+    yield from checks.feed_is_the_log("PROMPTD_EVENTS", bodies(eventually(lambda: stored(listener), 120)), public)
 
     # The stream itself has lost nothing if an empty node gets the same hash from it.
     cluster.node().start()
