@@ -79,6 +79,10 @@ pub(super) type ReadPacks = Packs<ReadOnlyTable<u64, &'static [u8]>, ReadOnlyTab
 type WritePacks<'t> = Packs<Table<'t, u64, &'static [u8]>, Table<'t, &'static [u8; 32], u64>>;
 
 impl<P: ReadableTable<u64, &'static [u8]>, I: ReadableTable<&'static [u8; 32], u64>> Packs<P, I> {
+    pub fn count(&self) -> Result<u64> {
+        Ok(self.packs.last()?.map_or(0, |(number, _)| number.value() + 1))
+    }
+
     /// `recent` is the blob's place in a `Recent` that is no newer than this transaction.
     fn place(&self, digest: &Digest, recent: Option<u64>) -> Result<Option<u64>> {
         Ok(if recent.is_some() { recent } else { self.index.get(&digest.0)?.map(|pack| pack.value()) })
@@ -107,10 +111,6 @@ impl ReadPacks {
             entries(pack.value()).for_each(|(digest, bytes)| recent.add(digest, bytes, number.value()));
         }
         Ok(recent)
-    }
-
-    pub fn count(&self) -> Result<u64> {
-        Ok(self.packs.last()?.map_or(0, |(number, _)| number.value() + 1))
     }
 
     /// Every blob with its pack, oldest first.
@@ -157,7 +157,7 @@ pub(super) struct Packer<'t> {
 impl<'t> Packer<'t> {
     pub fn new(writing: &'t WriteTransaction) -> Result<Self> {
         let tables = Packs { packs: writing.open_table(PACKS)?, index: writing.open_table(INDEX)? };
-        let number = tables.packs.last()?.map_or(0, |(number, _)| number.value() + 1);
+        let number = tables.count()?;
         Ok(Self { writing, tables, open: Vec::new(), number, added: Recent::default() })
     }
 
