@@ -42,11 +42,13 @@ async fn main() -> Result<()> {
     let worker = prompt("agent/act", "Do the task by this plan:\n{{ plan }}")?.reference_from("AGENT_ACT_REF");
     let url = std::env::var("LLM_URL").map_err(|_| "set LLM_URL")?;
     let http = promptd::client::http_client(&url.parse()?).build()?;
-    let (client, models) = (Client::new(Options::from_env("agent"))?, Models::default());
+    let client = Client::new(Options::from_env("agent"))?;
+    let models = Models::default();
 
     for task in std::io::stdin().lines() {
         // Both prompts come from one revision, even if they are promoted while the model plans.
-        let (task, turn) = (task?, client.turn());
+        let task = task?;
+        let turn = client.turn();
         let plan = complete(&http, &url, turn.ask(&planner, step(Object::new()), &models).await?, &task).await?;
         let variables = Object::from_iter([("plan".into(), plan.into())]);
         println!("{}", complete(&http, &url, turn.ask(&worker, step(variables), &models).await?, &task).await?);

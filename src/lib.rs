@@ -20,30 +20,14 @@ pub mod cluster;
 #[cfg(feature = "server")]
 pub mod log;
 #[cfg(feature = "server")]
-pub mod providers;
-#[cfg(feature = "server")]
 pub mod sandbox;
 
 #[cfg(feature = "server")]
 pub mod registry;
 
-#[cfg(feature = "server")]
-pub mod compat;
-#[cfg(feature = "server")]
-pub mod console;
 pub mod consumer;
 #[cfg(feature = "server")]
-pub mod http;
-#[cfg(feature = "server")]
-pub mod langfuse;
-#[cfg(feature = "server")]
-pub mod mcp;
-#[cfg(feature = "server")]
-pub mod nats;
-#[cfg(feature = "server")]
-pub mod watch;
-#[cfg(feature = "server")]
-pub mod webhooks;
+pub mod server;
 
 #[cfg(feature = "server")]
 pub mod cli;

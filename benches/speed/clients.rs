@@ -41,7 +41,8 @@ async fn used(client: Client, revision: u64, version: u32, start: Instant) -> Re
 /// The milliseconds from sending a promotion until the last of `clients` has rendered it.
 async fn flip(daemon: &Daemon, clients: &[Client], revision: &mut u64, round: usize) -> Result<f64> {
     *revision += 1;
-    let (version, start) = (round as u32 % 2 + 1, Instant::now());
+    let version = round as u32 % 2 + 1;
+    let start = Instant::now();
     let uses = clients.iter().map(|client| tokio::spawn(used(client.clone(), *revision, version, start)));
     let uses = try_join_all(uses.collect::<Vec<_>>());
     promote(daemon, version).await?;
@@ -49,7 +50,8 @@ async fn flip(daemon: &Daemon, clients: &[Client], revision: &mut u64, round: us
 }
 
 async fn connect(daemon: &Daemon, revision: u64, cache: Option<std::path::PathBuf>) -> Result<Client> {
-    let (url, token) = (daemon.url.clone(), daemon.token.clone());
+    let url = daemon.url.clone();
+    let token = daemon.token.clone();
     let client = Client::new(Options { url, token, cache, ..Options::from_env("bench") })?;
     used(client.clone(), revision, 2, Instant::now()).await.map(|_| client)
 }
@@ -65,15 +67,19 @@ async fn all_reported(daemon: &Daemon, count: usize) -> Result<()> {
 
 /// Writes alternate between the two, so that both meet the same disk and load.
 pub async fn promotion_to_use(bench: &Bench) -> Result<Vec<Row>> {
-    let (etcd, (daemon, mut revision)) = (Etcd::start().await?, prepared().await?);
-    let (writer, watcher) = (etcd.connect().await?, etcd.connect().await?);
+    let etcd = Etcd::start().await?;
+    let (daemon, mut revision) = prepared().await?;
+    let writer = etcd.connect().await?;
+    let watcher = etcd.connect().await?;
     let (mut changes, _open) = watcher.watch("label").await?;
     let clients = [connect(&daemon, revision, Some(daemon.server.folder.path().join("cache"))).await?];
     all_reported(&daemon, 1).await?;
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     for round in 0..bench.size(2000, 50) {
         ours.push(flip(&daemon, &clients, &mut revision, round).await?);
-        let (value, start) = (format!("{round:0128}"), Instant::now());
+        let value = format!("{round:0128}");
+        let start = Instant::now();
         let arrival = async { etcd::receive(&mut changes).await.map(|()| millis_since(start)) };
         theirs.push(tokio::try_join!(writer.put("label", &value), arrival)?.1);
     }
@@ -90,8 +96,10 @@ pub async fn promotion_to_use(bench: &Bench) -> Result<Vec<Row>> {
 pub async fn many_clients(bench: &Bench) -> Result<Vec<Row>> {
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
-    let ((daemon, mut revision), count) = (prepared().await?, bench.size(1000, 100));
-    let (mut clients, mut delays) = (Vec::new(), Vec::new());
+    let (daemon, mut revision) = prepared().await?;
+    let count = bench.size(1000, 100);
+    let mut clients = Vec::new();
+    let mut delays = Vec::new();
     for _ in 0..count {
         clients.push(connect(&daemon, revision, None).await?);
     }

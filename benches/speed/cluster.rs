@@ -24,7 +24,9 @@ pub async fn three_nodes(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 async fn saves(bench: &Bench, cluster: &Cluster) -> Result<Row> {
-    let (clients, saved, mut rates) = (cluster.clients(32)?, AtomicUsize::new(0), Vec::new());
+    let clients = cluster.clients(32)?;
+    let saved = AtomicUsize::new(0);
+    let mut rates = Vec::new();
     for _ in 0..bench.rounds() {
         rates.push(writes::rate(bench, &clients, &saved, writes::save).await?);
     }
@@ -36,7 +38,9 @@ async fn saves(bench: &Bench, cluster: &Cluster) -> Result<Row> {
 /// From the start of the request, which goes to each node in turn, until the last node's feed has the commit.
 /// A node feeds a commit only once its reads show it.
 async fn promotions(bench: &Bench, cluster: &Cluster) -> Result<Vec<Row>> {
-    let (writers, followers, name) = (cluster.one_client_each()?, cluster.one_client_each()?, "bench/promoted");
+    let writers = cluster.one_client_each()?;
+    let followers = cluster.one_client_each()?;
+    let name = "bench/promoted";
     for version in 0..2 {
         let save = json!({"name": name, "content": {"system": prompts::text(version)}});
         writers[0].post::<IgnoredAny>("versions", &save).await?;
@@ -56,7 +60,8 @@ async fn promotions(bench: &Bench, cluster: &Cluster) -> Result<Vec<Row>> {
                 Result::Ok((feed.next().await.ok_or("a feed ended")??.revision, millis_since(start)))
             }));
         let (written, arrivals) = tokio::join!(writer.post::<Written>("promotions", &promotion), arrivals);
-        let (revision, arrivals) = (written?.revision, arrivals?);
+        let revision = written?.revision;
+        let arrivals = arrivals?;
         if arrivals.iter().any(|(arrived, _)| *arrived != revision) {
             return Err(format!("another commit arrived in place of revision {revision}").into());
         }

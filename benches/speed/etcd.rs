@@ -34,7 +34,8 @@ impl Etcd {
 
 /// A protobuf field of bytes.
 fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
-    let (mut encoded, mut length) = (vec![number << 3 | 2], bytes.len());
+    let mut encoded = vec![number << 3 | 2];
+    let mut length = bytes.len();
     while length >= 0x80 {
         encoded.push(length as u8 | 0x80);
         length >>= 7;

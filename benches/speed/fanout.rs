@@ -73,14 +73,16 @@ async fn over_nats(bench: &Bench) -> Result<Vec<f64>> {
 
 async fn over_etcd(bench: &Bench) -> Result<Vec<f64>> {
     let etcd = Etcd::start().await?;
-    let (writer, watcher) = (etcd.connect().await?, etcd.connect().await?);
+    let writer = etcd.connect().await?;
+    let watcher = etcd.connect().await?;
     let (mut changes, _open) = watcher.watch("label").await?;
     let put = async |number| writer.put("label", &format!("{number:0128}")).await;
     delays(bench, put, async || etcd::receive(&mut changes).await).await
 }
 
 pub async fn promotions(bench: &Bench) -> Result<Vec<Row>> {
-    let (mut theirs, mut rows) = (over_etcd(bench).await?, Vec::new());
+    let mut theirs = over_etcd(bench).await?;
+    let mut rows = Vec::new();
     for (outlet, mut ours) in [("SSE", over_sse(bench).await?), ("NATS", over_nats(bench).await?)] {
         for (percent, goal) in [(50, None), (99, Some(Goal::Under(10.0)))] {
             let row = Row::new(

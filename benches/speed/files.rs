@@ -27,7 +27,9 @@ pub async fn reload(bench: &Bench) -> Result<Vec<Row>> {
     let mut delays = Vec::new();
     for number in 0..bench.size(50, 3) {
         tokio::time::sleep(PAUSE).await;
-        let (edited, request, start) = (text(COUNT + number), json!({"ref": format!("p{number}")}), Instant::now());
+        let edited = text(COUNT + number);
+        let request = json!({"ref": format!("p{number}")});
+        let start = Instant::now();
         fs::write(folder.path().join(format!("p{number}.md")), &edited)?;
         delays.push(until(start, async || Ok(daemon.post("render", &request).await?["system"] == edited)).await?);
     }
@@ -39,7 +41,8 @@ pub async fn reload(bench: &Bench) -> Result<Vec<Row>> {
 
 /// The median milliseconds for `count` files, each time into an empty registry.
 async fn pushing(bench: &Bench, count: usize) -> Result<f64> {
-    let (folder, mut times) = (files(count)?, Vec::new());
+    let folder = files(count)?;
+    let mut times = Vec::new();
     for _ in 0..bench.rounds() {
         let daemon = Daemon::start(Core::Any, &[]).await?;
         times.push(
@@ -55,7 +58,8 @@ async fn pushing(bench: &Bench, count: usize) -> Result<f64> {
 
 pub async fn push(bench: &Bench) -> Result<Vec<Row>> {
     let count = bench.size(1000, 50);
-    let (few, many) = (pushing(bench, count).await?, pushing(bench, 10 * count).await?);
+    let few = pushing(bench, count).await?;
+    let many = pushing(bench, 10 * count).await?;
     Ok(vec![
         Row::new(format!("Push of {count} files"), few, "ms").goal(Goal::Under(2000.0)),
         Row::new(format!("Push of {} files", 10 * count), many, "ms")

@@ -18,7 +18,8 @@ async fn loaded() -> Result<Daemon> {
 }
 
 pub async fn cli(bench: &Bench) -> Result<Vec<Row>> {
-    let (daemon, mut times) = (loaded().await?, Vec::new());
+    let daemon = loaded().await?;
+    let mut times = Vec::new();
     for number in 0..bench.size(200, 10) {
         times.push(daemon.cli(&["show", &name(number)]).await?);
     }
@@ -26,7 +27,8 @@ pub async fn cli(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub async fn memory() -> Result<Vec<Row>> {
-    let (mut daemon, mut etcd) = (loaded().await?, Etcd::start().await?);
+    let mut daemon = loaded().await?;
+    let mut etcd = Etcd::start().await?;
     let client = etcd.connect().await?;
     for number in 0..COUNT {
         client.put(&name(number), &text(number)).await?;

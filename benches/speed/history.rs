@@ -28,24 +28,33 @@ fn name(prompt: u64) -> Name {
 
 /// Each commit rewrites one of a prompt's two sections, with a reason, and moves its label.
 fn build(folder: &Folder, commits: u64) {
-    let (log, mut batch, mut head) = (Log::open(folder).unwrap(), Batch::default(), Digest::default());
+    let log = Log::open(folder).unwrap();
+    let mut batch = Batch::default();
+    let mut head = Digest::default();
     let mut random = fastrand::Rng::with_seed(1);
     for revision in 1..=commits {
-        let (number, before) = ((revision - 1) % PROMPTS, ((revision - 1) / PROMPTS) as u32);
+        let number = (revision - 1) % PROMPTS;
+        let before = ((revision - 1) / PROMPTS) as u32;
         let edited: String = std::iter::repeat_with(|| random.lowercase()).take(EDITED_BYTES).collect();
         let kept = format!("You answer for prompt {number}. ").repeat(20);
         let system = json!([{"name": "kept", "content": kept}, {"name": "edited", "content": edited}]);
         let content: Content = serde_json::from_value(json!({"syntax": "plain", "system": system})).unwrap();
-        let (packed, facts) = (Packed::new(&content).unwrap(), render::analyse(&content).unwrap().facts(&content));
+        let packed = Packed::new(&content).unwrap();
+        let facts = render::analyse(&content).unwrap().facts(&content);
 
-        let (prompt, scope, version) = (PromptId(number as u32), ScopeId(0), before + 1);
-        let (parent, label, to) = ((before > 0).then_some(before), Label::default(), Some(version));
+        let prompt = PromptId(number as u32);
+        let scope = ScopeId(0);
+        let version = before + 1;
+        let parent = (before > 0).then_some(before);
+        let label = Label::default();
+        let to = Some(version);
         let (split, rollback, approved, undo, request, git) = Default::default();
         let mut events = Vec::from_iter((before == 0).then(|| Event::PromptCreated { prompt, name: name(number) }));
         events.push(Event::VersionSaved { prompt, scope, version, parent, content: packed.manifest, facts });
         events.push(Event::LabelMoved { prompt, scope, label, from: parent, to, split, rollback, approved, undo });
         batch.blobs.extend(&packed.blobs);
-        let (reason, actor) = (Some(batch.blobs.put(format!("edit number {revision}"))), Caller::system().actor);
+        let reason = Some(batch.blobs.put(format!("edit number {revision}")));
+        let actor = Caller::system().actor;
         let millis = revision as i64;
         let commit = Commit { format: FORMAT, revision, previous: head, millis, actor, reason, request, git, events };
         let sealed = Sealed::new(commit);
@@ -61,7 +70,9 @@ fn build(folder: &Folder, commits: u64) {
 async fn time_tool(tool: &str, data: &Path, file: Option<&Path>, goal: Option<Goal>) -> Result<[Row; 2]> {
     let mut command = promptd(Core::Any)?;
     command.args([tool, "--json", "--data"]).arg(data).args(file).stdout(Stdio::piped());
-    let (started, mut child, mut peak) = (Instant::now(), command.spawn()?, 0.0);
+    let started = Instant::now();
+    let mut child = command.spawn()?;
+    let mut peak = 0.0;
     while child.try_wait()?.is_none() {
         peak = mebibytes(child.id(), "status", "VmHWM:").unwrap_or(peak);
         tokio::time::sleep(Duration::from_millis(5)).await;
@@ -76,7 +87,8 @@ async fn time_tool(tool: &str, data: &Path, file: Option<&Path>, goal: Option<Go
 /// No version is read twice, so none comes from a cache of the daemon's. The two kinds of read take turns at
 /// going first, since the first one brings the shared section's page into memory.
 fn time_reads(registry: &Registry) -> Result<Row> {
-    let (call, mut random) = (registry.call_as(Caller::system()), fastrand::Rng::with_seed(2));
+    let call = registry.call_as(Caller::system());
+    let mut random = fastrand::Rng::with_seed(2);
     let mut times = [Vec::new(), Vec::new()];
     for prompt in 0..PROMPTS {
         let past = At::Revision(random.u64(PROMPTS..=call.state.revision - PROMPTS));
@@ -93,7 +105,9 @@ fn time_reads(registry: &Registry) -> Result<Row> {
 }
 
 pub async fn long(bench: &Bench) -> Result<Vec<Row>> {
-    let (commits, home, mut rows) = (bench.size(1_000_000, 20_000), folder()?, Vec::new());
+    let commits = bench.size(1_000_000, 20_000);
+    let home = folder()?;
+    let mut rows = Vec::new();
     let [data, backup, restored] = ["data", "backup", "restored"].map(|name| home.path().join(name));
     build(&Folder::lock(&data)?, commits as u64);
     let goal = Some(Goal::AtLeast(100.0));

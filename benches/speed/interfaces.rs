@@ -88,7 +88,9 @@ async fn medians(bench: &Bench, copies: usize) -> Result<Vec<(&'static str, f64)
         daemon.post("versions", &prompts::save(NAME, content(copies, turn))).await?;
     }
     let to = (&daemon, &plain_client(&daemon.url)?);
-    let (session, turns, mut medians) = (open_mcp_session(to).await?, bench.size(200, 5), Vec::new());
+    let session = open_mcp_session(to).await?;
+    let turns = bench.size(200, 5);
+    let mut medians = Vec::new();
 
     let broker = async_nats::connect(&url).await?;
     let ask = async |subject, body: &Value| -> Result<bool> {

@@ -62,8 +62,8 @@ async fn measure(bench: &Bench, case: &str, count: usize, of_user: fn(usize) -> 
         let scopes = json!({"project": "p", "agent": "a", "user": format!("u{user}")});
         json!({"ref": name(user), "variables": prompts::variables(), "scopes": scopes})
     };
-    let (ours, theirs) =
-        (daemon.post("render", &layered(0)).await?, daemon.post("render", &prompts::render(&flat(0))).await?);
+    let ours = daemon.post("render", &layered(0)).await?;
+    let theirs = daemon.post("render", &prompts::render(&flat(0))).await?;
     if ["system", "tools"].iter().any(|field| ours[field] != theirs[field]) {
         return Err("the layered and the flat prompt render differently".into());
     }

@@ -136,8 +136,10 @@ impl Bench {
 
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
-    let (bench, mut rows) = (Bench::parse(), Vec::new());
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let bench = Bench::parse();
+    let mut rows = Vec::new();
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     // Dropping a case stops its servers and removes their folders.
     let outcome = tokio::select! {
         outcome = bench.run(&mut rows) => outcome,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use futures_util::future::try_join_all;
-use promptd::client::Remote;
+use promptd::consumer::transport::Remote;
 
 use crate::Result;
 use crate::servers::{Core, Server, command, folder, free_address, promptd};
@@ -36,7 +36,9 @@ fn addresses() -> Result<Vec<String>> {
 }
 
 async fn nats(index: usize, address: &str, routes: &[String], syncs: Syncs) -> Result<Server> {
-    let (folder, monitor, route) = (folder()?, free_address()?, &routes[index]);
+    let folder = folder()?;
+    let monitor = free_address()?;
+    let route = &routes[index];
     let routes: Vec<_> = routes.iter().map(|route| format!("nats://{route}")).collect();
     let sync = if syncs == Syncs::Always { ", sync_interval: always" } else { "" };
     let settings = format!(
@@ -59,7 +61,9 @@ async fn node(address: &str, nats: &str) -> Result<Server> {
 
 impl Cluster {
     pub async fn start(syncs: Syncs) -> Result<Self> {
-        let (servers, routes, nodes) = (addresses()?, addresses()?, addresses()?);
+        let servers = addresses()?;
+        let routes = addresses()?;
+        let nodes = addresses()?;
         let mut running = try_join_all((0..SIZE).map(|index| nats(index, &servers[index], &routes, syncs))).await?;
         // Each node has a server of its own, as when each pair shares a machine.
         running.extend(try_join_all(nodes.iter().zip(&servers).map(|(address, nats)| node(address, nats))).await?);

@@ -62,7 +62,8 @@ pub async fn render(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub async fn worker(bench: &Bench) -> Result<Vec<Row>> {
-    let (text, mut rows) = (prompts::worker_assistant(), Vec::new());
+    let text = prompts::worker_assistant();
+    let mut rows = Vec::new();
     // A worker is replaced after 500 renders, and its successor compiles each prompt again.
     for (which, count) in [("one prompt", 1), ("200 prompts", COUNT)] {
         let case = format!("Render in a worker, 5 KB, {which}");

@@ -34,19 +34,22 @@ fn port(address: &str) -> &str {
 impl Peer {
     /// With telemetry and outside fetches off. MLflow has one worker and no job runner, to suit two cores.
     async fn start(product: Product) -> Result<(Server, Self)> {
-        let (address, folder) = (free_address()?, folder()?);
+        let address = free_address()?;
+        let folder = folder()?;
         let url = format!("http://{address}");
         let (mut start, probe);
         match product {
             Product::MLflow => {
-                (start, probe) = (command(&program("mlflow"), Core::Any)?, "/health");
+                start = command(&program("mlflow"), Core::Any)?;
+                probe = "/health";
                 start.args(["server", "--host", "127.0.0.1", "--port", port(&address), "--workers", "1"]);
                 start.args(["--backend-store-uri", "sqlite:///mlflow.db", "--uvicorn-opts=--no-access-log"]);
                 start.envs([("MLFLOW_DISABLE_TELEMETRY", "true"), ("MLFLOW_MODEL_CATALOG_URI", "")]);
                 start.env("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false");
             }
             Product::Phoenix => {
-                (start, probe) = (command(&program("phoenix"), Core::Any)?, "/v1/prompts?limit=1");
+                start = command(&program("phoenix"), Core::Any)?;
+                probe = "/v1/prompts?limit=1";
                 start.arg("serve").envs([("PHOENIX_HOST", "127.0.0.1"), ("PHOENIX_PORT", port(&address))]);
                 start.env("PHOENIX_GRPC_PORT", port(&free_address()?)).env("PHOENIX_WORKING_DIR", folder.path());
                 start.envs([("PHOENIX_TELEMETRY_ENABLED", "false"), ("PHOENIX_ALLOW_EXTERNAL_RESOURCES", "false")]);
@@ -64,7 +67,8 @@ impl Peer {
     }
 
     async fn save(&self, number: usize) -> Result<Value> {
-        let (name, text) = (format!("p{}", number % COUNT), text(number));
+        let name = format!("p{}", number % COUNT);
+        let text = text(number);
         match self.product {
             Product::MLflow => {
                 let tags = [("mlflow.prompt.is_prompt", "true"), ("mlflow.prompt.text", &text)];
@@ -108,7 +112,8 @@ impl Peer {
 pub async fn compare(bench: &Bench) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (product, label) in [(Product::MLflow, "MLflow"), (Product::Phoenix, "Phoenix")] {
-        let ((mut server, peer), mut daemon) = (Peer::start(product).await?, Daemon::start(Core::Any, &[]).await?);
+        let (mut server, peer) = Peer::start(product).await?;
+        let mut daemon = Daemon::start(Core::Any, &[]).await?;
         prompts::publish(&daemon, |number| json!({"system": text(number)})).await?;
         let mut fetches = String::new();
         for number in 0..COUNT {
@@ -117,7 +122,8 @@ pub async fn compare(bench: &Bench) -> Result<Vec<Row>> {
         rows.push(Row::new("Restart", daemon.server.restart().await?, "ms").beside(label, server.restart().await?));
         rows.push(Row::new("Idle memory", daemon.server.mebibytes()?, "MiB").beside(label, server.mebibytes()?));
 
-        let (savers, saved) = ((0..32).map(|_| daemon.connect()).collect::<Result<Vec<_>>>()?, AtomicUsize::new(COUNT));
+        let savers = (0..32).map(|_| daemon.connect()).collect::<Result<Vec<_>>>()?;
+        let saved = AtomicUsize::new(COUNT);
         let peers = [&peer; 32];
         let ours = writes::rate(bench, &savers, &saved, writes::save).await?;
         let theirs = writes::rate(bench, &peers, &saved, async |peer, number| peer.save(number).await.map(drop));

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use axum::body::Bytes;
 use axum::serve::ListenerExt;
-use promptd::client::Remote;
+use promptd::consumer::transport::Remote;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -30,7 +30,8 @@ pub async fn overhead(bench: &Bench) -> Result<Vec<Row>> {
         axum::serve(listener, axum::Router::new().route("/v1/messages", axum::routing::post(answer))).into_future(),
     );
 
-    let (daemon, provider) = (Daemon::start(Core::Any, &[]).await?, Remote::new(&url, "mock")?);
+    let daemon = Daemon::start(Core::Any, &[]).await?;
+    let provider = Remote::new(&url, "mock")?;
     let catalogue = [
         ("providers", json!({"driver": "anthropic", "base_url": format!("{url}/v1"), "api_key": "key-of-the-mock"})),
         ("models", json!({"provider": "mock", "model_id": "mock", "kind": "generative"})),
@@ -44,7 +45,8 @@ pub async fn overhead(bench: &Bench) -> Result<Vec<Row>> {
 
     let request = prompts::render("assistant");
     let sent = daemon.post("run", &request).await?["request"].take();
-    let (mut through, mut direct) = (Vec::new(), Vec::new());
+    let mut through = Vec::new();
+    let mut direct = Vec::new();
     for _ in 0..bench.size(1000, 20) {
         for (server, route, body, times) in
             [(&daemon.api, "run", &request, &mut through), (&provider, "messages", &sent, &mut direct)]

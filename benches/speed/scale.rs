@@ -11,7 +11,8 @@ use crate::wrk::{self, Load};
 use crate::{Bench, Result, reads, writes};
 
 pub async fn many_prompts(bench: &Bench) -> Result<Vec<Row>> {
-    let (count, goal) = (bench.size(100_000, 1000), Goal::RatioAtLeast(0.8));
+    let count = bench.size(100_000, 1000);
+    let goal = Goal::RatioAtLeast(0.8);
     let daemons = [Daemon::start(Core::Any, &[]).await?, Daemon::start(Core::Any, &[]).await?];
     let other =
         |number| prompts::save(&format!("other/{}/p{number}", number % 97), json!({"system": text(number)[..1000]}));
@@ -20,7 +21,8 @@ pub async fn many_prompts(bench: &Bench) -> Result<Vec<Row>> {
         prompts::publish(daemon, |number| json!({"system": text(number)})).await?;
     }
 
-    let (saved, mut rates) = (AtomicUsize::new(count), [Vec::new(), Vec::new()]);
+    let saved = AtomicUsize::new(count);
+    let mut rates = [Vec::new(), Vec::new()];
     for _ in 0..bench.rounds() {
         for (daemon, rates) in daemons.iter().zip(&mut rates) {
             let savers = (0..32).map(|_| daemon.connect()).collect::<Result<Vec<_>>>()?;

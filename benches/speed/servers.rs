@@ -5,7 +5,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use promptd::client::{Remote, http_client};
+use promptd::client::http_client;
+use promptd::consumer::transport::Remote;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, set_parent_process_death_signal};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -116,7 +117,8 @@ impl Server {
 
     /// The ids of its process, first, and of all that it has started.
     pub fn processes(&self) -> Result<Vec<u32>> {
-        let (mut found, mut done) = (vec![self.child.as_ref().ok_or("it is not running")?.id()], 0);
+        let mut found = vec![self.child.as_ref().ok_or("it is not running")?.id()];
+        let mut done = 0;
         while let Some(parent) = found.get(done) {
             for thread in fs::read_dir(format!("/proc/{parent}/task"))? {
                 let children = fs::read_to_string(thread?.path().join("children")).unwrap_or_default();
@@ -189,7 +191,8 @@ impl Daemon {
 
     /// On the data folder `data` in `folder`.
     pub async fn start_in(folder: TempDir, core: Core, args: &[&str]) -> Result<Self> {
-        let (address, mut command) = (free_address()?, promptd(core)?);
+        let address = free_address()?;
+        let mut command = promptd(core)?;
         command.args(["serve", "--data", "data", "--listen", &address]).args(args);
         let url = format!("http://{address}");
         let server = Server::start(command, folder, format!("{url}/readyz")).await?;
@@ -220,7 +223,8 @@ impl Daemon {
 pub async fn nginx(bytes: usize) -> Result<(Server, String)> {
     // One parameter holds under 4 KB, so a longer answer repeats a variable.
     const PIECE: usize = 2000;
-    let (folder, address) = (folder()?, free_address()?);
+    let folder = folder()?;
+    let address = free_address()?;
     let (piece, body) = ("x".repeat(PIECE), "x".repeat(bytes % PIECE) + &"$piece".repeat(bytes / PIECE));
     let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path temp;")).concat();
     let settings = format!(
@@ -238,7 +242,8 @@ pub async fn nginx(bytes: usize) -> Result<(Server, String)> {
 
 /// nats-server with JetStream, and its address.
 pub async fn nats() -> Result<(Server, String)> {
-    let (address, monitor) = (free_address()?, free_address()?);
+    let address = free_address()?;
+    let monitor = free_address()?;
     let [port, monitor_port] = [&address, &monitor].map(|it| it.rsplit(':').next().unwrap_or_default());
     let mut command = command("nats-server", Core::Any)?;
     command.args(["-js", "-sd", ".", "-a", "127.0.0.1", "-p", port, "-m", monitor_port]);

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use promptd::client::Remote;
+use promptd::consumer::transport::Remote;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
@@ -21,7 +21,8 @@ pub async fn rate<C>(
     written: &AtomicUsize,
     write: impl AsyncFn(&C, usize) -> Result<()>,
 ) -> Result<f64> {
-    let (start, before) = (Instant::now(), written.load(Ordering::Relaxed));
+    let start = Instant::now();
+    let before = written.load(Ordering::Relaxed);
     let length = Duration::from_millis(bench.size(3000, 500) as u64);
     try_join_all(clients.iter().map(async |client| {
         while start.elapsed() < length {
@@ -43,12 +44,16 @@ async fn put(client: &etcd::Client, number: usize) -> Result<()> {
 }
 
 pub async fn saves(bench: &Bench) -> Result<Vec<Row>> {
-    let (daemon, etcd) = (Daemon::start(Core::Any, &[]).await?, Etcd::start().await?);
-    let (saved, stored, mut rows) = (AtomicUsize::new(0), AtomicUsize::new(0), Vec::new());
+    let daemon = Daemon::start(Core::Any, &[]).await?;
+    let etcd = Etcd::start().await?;
+    let saved = AtomicUsize::new(0);
+    let stored = AtomicUsize::new(0);
+    let mut rows = Vec::new();
     for (case, count, goal) in [("1 client", 1, None), ("32 clients", 32, Some(Goal::RatioAtLeast(2.0)))] {
         let savers = (0..count).map(|_| daemon.connect()).collect::<Result<Vec<_>>>()?;
         let putters = try_join_all((0..count).map(|_| etcd.connect())).await?;
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let mut ours = Vec::new();
+        let mut theirs = Vec::new();
         for _ in 0..bench.rounds() {
             ours.push(rate(bench, &savers, &saved, save).await?);
             theirs.push(rate(bench, &putters, &stored, put).await?);

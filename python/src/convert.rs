@@ -68,7 +68,8 @@ fn key<'a, 'py>(name: &'a Bound<'py, PyAny>) -> PyResult<&'a Bound<'py, PyString
 /// Those whose name passes `is_read`.
 pub fn variables_of(variables: Option<&Bound<PyDict>>, is_read: &dyn Fn(&str) -> bool) -> PyResult<Object> {
     let Some(variables) = variables else { return Ok(Object::new()) };
-    let (py, mut reader) = (variables.py(), Reader { room: limits::REQUEST_BYTES });
+    let py = variables.py();
+    let mut reader = Reader { room: limits::REQUEST_BYTES };
     let mut converted = Object::with_capacity(variables.len());
     for (name, value) in variables {
         let name = key(&name)?.to_str()?;

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use promptd::api::Render;
 use promptd::consumer::{self, Models, Nats, Options, Turn};
-use promptd::model::Error;
+use promptd::model::{Code, Error};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -125,17 +125,17 @@ impl Core {
         models: (Option<String>, Option<String>),
     ) -> Step {
         let request = Render { variables: variables_of(variables.as_ref(), &|_| true)?, ..from_options(options)? };
-        let (Pin(turn, process), prompt) = (self.turn_of(pin)?, prompt.0.clone());
+        let Pin(turn, process) = self.turn_of(pin)?;
+        let prompt = prompt.0.clone();
         let models = Models { requested: models.0, conversation: models.1 };
         process.run(options.py(), async move { turn.ask(&prompt, request, &models).await }, results::answer)
     }
 
     fn reached(&self, py: Python, revision: u64, timeout: f64) -> Step {
-        let ((client, process), timeout) =
-            (self.0.with(|client, process| (client.clone(), process)).map_err(raise)?, seconds(timeout)?);
-        let late = move |_| {
-            Error::unavailable("timed_out", format!("the copy is not at revision {revision} after {timeout:?}"))
-        };
+        let (client, process) = self.0.with(|client, process| (client.clone(), process)).map_err(raise)?;
+        let timeout = seconds(timeout)?;
+        let late =
+            move |_| Error::new(Code::TimedOut, format!("the copy is not at revision {revision} after {timeout:?}"));
         let reached = async move { tokio::time::timeout(timeout, client.reached(revision)).await.map_err(late) };
         process.run(py, reached, |py, ()| Ok(py.None()))
     }
@@ -159,7 +159,7 @@ impl Core {
         match pin {
             None => self.0.with(|client, process| Pin(client.once().into(), process)).map_err(raise),
             Some(Pin(turn, process)) if process.is_this_one() => Ok(Pin(turn.clone(), process)),
-            Some(_) => Err(raise(Error::refused("forked", "this turn began before a fork").hint("begin a new one"))),
+            Some(_) => Err(raise(Error::new(Code::Forked, "this turn began before a fork").hint("begin a new one"))),
         }
     }
 }
@@ -209,7 +209,9 @@ impl Prompt {
         let prompt = ref_env.into_iter().fold(prompt, consumer::Prompt::reference_from);
         let mut prompt = override_env.into_iter().fold(prompt, consumer::Prompt::override_from);
         prompt.drivers = convert::deserialized(Value::from(drivers))?;
-        (prompt.model, prompt.max_tokens, prompt.temperature) = (model, max_tokens, temperature);
+        prompt.model = model;
+        prompt.max_tokens = max_tokens;
+        prompt.temperature = temperature;
         Ok(Self(prompt.into()))
     }
 }

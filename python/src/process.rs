@@ -5,14 +5,15 @@
 //! only with the GIL held, as is a fork, so a child never finds one of them locked.
 
 use std::mem::ManuallyDrop;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use promptd::consumer::{Client, Options};
-use promptd::model::{Error, Result};
+use promptd::model::{Code, Error, Result};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use tokio::runtime::{Builder, Runtime};
@@ -58,7 +59,7 @@ impl Process {
         }
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("promptd").enable_all().build();
         let runtime =
-            runtime.map_err(|error| Error::unavailable("no_runtime", format!("cannot start the client: {error}")))?;
+            runtime.map_err(|error| Error::new(Code::NoRuntime, format!("cannot start the client: {error}")))?;
         Ok(current.insert(Box::leak(Box::new(Self { forks: FORKS.load(Relaxed), runtime }))))
     }
 
@@ -150,7 +151,7 @@ impl Connection {
         let mut own = lock(&self.own);
         if !own.process.is_this_one() {
             if own.is_closed {
-                return Err(Error::refused("closed", "the client is closed"));
+                return Err(Error::new(Code::Closed, "the client is closed"));
             }
             *own = Own::new(|| own.client.successor(self.options.clone()))?;
         }

@@ -92,7 +92,8 @@ impl Rendered {
 
     // Without the text, which holds users' data.
     fn __repr__(&self) -> String {
-        let (name, version) = (self.fields.name.as_deref().unwrap_or("text"), self.fields.version);
+        let name = self.fields.name.as_deref().unwrap_or("text");
+        let version = self.fields.version;
         let version = version.map(|number| format!("@{number}")).unwrap_or_default();
         format!("<Rendered {name}{version}{}>", if self.stale { ", stale" } else { "" })
     }

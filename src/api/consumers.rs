@@ -17,8 +17,6 @@ pub const BATCH_ITEMS: usize = 256;
 pub const WANTS: usize = 1000;
 /// The items of one batch, the plans of one update, and those of one consumer's copy.
 pub const ANSWER_BYTES: usize = 32 << 20;
-/// The code for an item that was left out of a full answer. It may be asked for again.
-pub const ANSWER_FULL: &str = "answer_full";
 pub const FALLBACKS: usize = 100;
 /// The longest that a subscription is silent.
 pub const PULSE: Duration = Duration::from_secs(1);

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::name::{quoted, written_as_text};
-use crate::model::{Error, Evaluation, Label, Name, Result, RunRecord, Scope, Share, Time, TokenId};
+use crate::model::{Code, Error, Evaluation, Label, Name, Result, RunRecord, Scope, Share, Time, TokenId};
 
 /// A place in the log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl FromStr for Cursor {
         let (history, revision) =
             text.rsplit_once(':').map_or((None, text), |(history, revision)| (Some(history.into()), revision));
         let invalid =
-            |_| Error::refused("invalid_cursor", format!("{} is not a revision or HISTORY:REVISION", quoted(text)));
+            |_| Error::new(Code::InvalidCursor, format!("{} is not a revision or HISTORY:REVISION", quoted(text)));
         Ok(Self { history, revision: revision.parse().map_err(invalid)? })
     }
 }

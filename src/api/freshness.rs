@@ -7,7 +7,5 @@ pub const CURSOR: &str = "promptd-cursor";
 /// For how many seconds that node has been cut off from its cluster.
 pub const STALE: &str = "promptd-stale";
 
-/// The code of the refusal by a node that lacks the revision. It has done nothing.
-pub const BEHIND: &str = "behind";
 /// How many histories one request may name.
 pub const HISTORIES: usize = 8;

@@ -20,7 +20,7 @@ impl Command {
     pub async fn run(self, session: &Session) -> Result<ExitCode> {
         match self {
             Self::Section(command) => command.run(session).await?,
-            Self::Mcp => crate::mcp::stdio::serve(session.remote_with_own_token()?).await?,
+            Self::Mcp => crate::server::mcp::stdio::serve(session.remote_with_own_token()?).await?,
         }
         Ok(ExitCode::SUCCESS)
     }

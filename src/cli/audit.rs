@@ -15,7 +15,7 @@ use super::session::one_line;
 use crate::api::Cursor;
 use crate::api::audit::{AuditFormat, Blame, BlamedPart, ExportEvents, ListChanges, RegistryChange, Revert, ShowBlame};
 use crate::client::causes;
-use crate::model::{At, Error, Name, Reference, Result, Share};
+use crate::model::{At, Code, Error, Name, Reference, Result, Share};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -103,7 +103,7 @@ impl Command {
 /// Writes whole lines, because a chunk can end inside a character.
 async fn pass_on(session: &Session, mut response: reqwest::Response) -> Result<()> {
     let broken = |error: reqwest::Error| {
-        Error::unavailable("incomplete_export", format!("the export broke off: {}", causes(&error.without_url())))
+        Error::new(Code::IncompleteExport, format!("the export broke off: {}", causes(&error.without_url())))
     };
     let mut held = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(broken)? {

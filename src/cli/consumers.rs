@@ -8,8 +8,8 @@ use super::prompts::layout::{joined, table, time};
 use super::session::one_line;
 use crate::api::MovedLabel;
 use crate::api::consumers::{Consumer, Held, ListConsumers, Want};
-use crate::client::Remote;
-use crate::model::{At, Context, Error, ErrorKind, Name, Reference, Result};
+use crate::consumer::transport::Remote;
+use crate::model::{At, Code, Context, Error, ErrorKind, Name, Reference, Result};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How many consumers an error names.
@@ -116,7 +116,8 @@ pub async fn wait(remote: &Remote, moves: &[MovedLabel], revision: u64, timeout:
         }
         if started.elapsed() >= timeout {
             let lines = lagging.iter().take(NAMED).map(|(Consumer { name, id, seen, .. }, held)| {
-                let (prompt, runs) = (describe(&held.want), versions(&held.versions));
+                let prompt = describe(&held.want);
+                let runs = versions(&held.versions);
                 one_line(&format!("- {name} {id} runs {runs} of {prompt}, last seen {}", time(*seen)))
             });
             let message = format!(
@@ -124,7 +125,7 @@ pub async fn wait(remote: &Remote, moves: &[MovedLabel], revision: u64, timeout:
                 lagging.len(),
                 joined(lines, "\n")
             );
-            return Err(Error::unavailable("consumers_behind", message).hint("see `promptd consumers --behind`"));
+            return Err(Error::new(Code::ConsumersBehind, message).hint("see `promptd consumers --behind`"));
         }
         tokio::time::sleep(POLL).await;
     }

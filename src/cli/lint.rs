@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::{Session, printable};
 use crate::api::sources::Pushed;
-use crate::model::{Error, Label, Name, Place, Result, Scope, Warning};
-use crate::watch::folder::{self, Contents};
+use crate::model::{Code, Error, Label, Name, Place, Result, Scope, Warning};
+use crate::server::watch::folder::{self, Contents};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -77,19 +77,20 @@ impl Report {
         let Contents { prompts, mut errors, warnings } = folder::read_all(root, &Label::default())
             .unwrap_or_else(|error| Contents { errors: vec![error], ..Contents::default() });
         if prompts.is_empty() && errors.is_empty() {
-            errors.push(Error::refused("no_prompts", "it holds no prompt file"));
+            errors.push(Error::new(Code::NoPrompts, "it holds no prompt file"));
         }
         let is_folder = root.is_dir();
         let shown = |file: Option<&str>| match file {
             Some(file) if is_folder => root.join(file).display().to_string(),
             _ => root.display().to_string(),
         };
-        let (mut files, mut accepted) = (HashMap::new(), Vec::new());
+        let mut files = HashMap::new();
+        let mut accepted = Vec::new();
         for Pushed { file, prompt } in prompts {
             match files.insert((prompt.name.clone(), prompt.scope.clone()), file.clone()) {
                 None => accepted.push(Pushed { file: shown(Some(&file)), prompt }),
                 Some(other) => {
-                    let twice = Error::refused("duplicate_prompt", format!("{other} gives this prompt too"));
+                    let twice = Error::new(Code::DuplicatePrompt, format!("{other} gives this prompt too"));
                     errors.push(prompt.locate(&file, &twice));
                 }
             }

@@ -7,8 +7,8 @@ use std::sync::Once;
 
 use super::session::one_line;
 use crate::api::Cursor;
-use crate::client::{Observer, Remote, Seen};
 use crate::consumer::cache_folder;
+use crate::consumer::transport::{Observer, Remote, Seen};
 use crate::model::Error;
 
 /// By history, not by address or token: a write through one node is then read through any other.

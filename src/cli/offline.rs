@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use super::{DEFAULT_DATA, Session};
 use crate::log::{self, Folder, Log, Progress, Verified};
-use crate::model::{Digest, Error, Result};
+use crate::model::{Code, Digest, Error, Result};
 
 #[derive(clap::Args)]
 pub struct Data {
@@ -78,7 +78,8 @@ impl Command {
             }
             Self::Restore { data: Data { data }, file } => {
                 session.print(&with_progress("restoring", |progress| log::restore(&file, &data, progress))?, |found| {
-                    let (data, key) = (data.display(), Folder::SECRET_KEY);
+                    let data = data.display();
+                    let key = Folder::SECRET_KEY;
                     format!(
                         "Restored {data} as the new history {}: {}\n\
                          Copy {key} into it before you start the daemon. The backup's tokens work;\n\
@@ -102,7 +103,7 @@ impl Data {
     fn read<T>(&self, doing: &str, work: impl FnOnce(&Log, Progress) -> Result<T>) -> Result<T> {
         let path = self.data.join(Folder::LOG);
         if !path.is_file() {
-            return Err(Error::not_found("no_data", format!("{} is not a promptd data folder", self.data.display())));
+            return Err(Error::new(Code::NoData, format!("{} is not a promptd data folder", self.data.display())));
         }
         // redb trusts its own pages, and may panic on one that is damaged.
         let read = AssertUnwindSafe(|| with_progress(doing, |progress| work(&Log::open_read_only(&path)?, progress)));

@@ -12,10 +12,11 @@ use tracing_subscriber::EnvFilter;
 
 use super::DEFAULT_DATA;
 use crate::log::Folder;
-use crate::model::{Error, Label, Result};
+use crate::model::{Code, Error, Label, Result};
 use crate::registry::Registry;
+use crate::server::{http, nats, providers, watch};
 use crate::state::NOW;
-use crate::{cluster, http, nats, providers, sandbox, watch};
+use crate::{cluster, sandbox};
 
 const EXPOSED: &str = "listening beyond loopback without TLS: tokens and prompts cross the network in the clear. \
     Set --tls-cert and --tls-key, unless a proxy in front encrypts them";
@@ -30,7 +31,7 @@ pub struct Serve {
     /// How to write logs to standard error [default: text on a terminal, else json]
     #[arg(long, env = "PROMPTD_LOG_FORMAT")]
     log_format: Option<LogFormat>,
-    /// Which logs to write: a level, or a filter such as `info,promptd::nats=debug`
+    /// Which logs to write: a level, or a filter such as `info,promptd::server::nats=debug`
     #[arg(long, env = "PROMPTD_LOG", default_value = "info,rmcp=error", value_name = "FILTER")]
     log: String,
     #[command(flatten, next_help_heading = "HTTP")]
@@ -60,13 +61,15 @@ impl Serve {
         let folder = Folder::lock(&self.data)?;
         let listener = http::Listener::bind(&self.http).await?;
 
-        let (address, url, is_exposed) = (listener.address, listener.url(), listener.is_exposed());
+        let address = listener.address;
+        let url = listener.url();
+        let is_exposed = listener.is_exposed();
         let cluster = nats::cluster(&self.nats, &self.cluster, address.port())?;
         let registry = Arc::new(Registry::open_in(cluster, folder, &self.workers, &self.providers)?);
         let given_token = std::env::var("PROMPTD_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
 
-        let (stop_nats, mut serving) =
-            (CancellationToken::new(), pin!(http::serve(listener, registry.clone(), stop.clone())));
+        let stop_nats = CancellationToken::new();
+        let mut serving = pin!(http::serve(listener, registry.clone(), stop.clone()));
         let starting = async {
             registry.join(given_token.as_deref().map(str::trim)).await?;
             let nats = nats::start(&registry, &self.nats, &stop_nats).await?;
@@ -80,7 +83,7 @@ impl Serve {
             nats = starting => nats?,
             () = &mut serving, if self.cluster.cluster => return Ok(()),
         };
-        crate::webhooks::start(&registry, &stop);
+        crate::server::webhooks::start(&registry, &stop);
         registry.open_doors();
 
         tracing::info!(%address, history = registry.history(), revision = registry.state().revision, "ready");
@@ -100,7 +103,7 @@ impl Serve {
 
     fn start_logging(&self) -> Result<()> {
         let filter = EnvFilter::try_new(&self.log)
-            .map_err(|error| Error::malformed("invalid_setting", format!("--log: {error}")))?;
+            .map_err(|error| Error::new(Code::InvalidSetting, format!("--log: {error}")))?;
         let is_terminal = std::io::stderr().is_terminal();
         // Reporting a log line that could not be written would panic on the same full disk or closed pipe.
         let logs =
@@ -161,7 +164,8 @@ impl Serve {
 fn stop_on_signal() -> CancellationToken {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signal, stop) = (signal(kind).expect("these signals can be handled"), stop.clone());
+        let mut signal = signal(kind).expect("these signals can be handled");
+        let stop = stop.clone();
         tokio::spawn(async move {
             signal.recv().await;
             stop.cancel();

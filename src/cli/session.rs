@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::memory;
-use crate::client::Remote;
+use crate::consumer::transport::Remote;
 use crate::log::Folder;
-use crate::model::{Error, ErrorKind, Problem, Result, Warning};
+use crate::model::{Code, Error, Problem, Result, Warning};
 
 pub const DEFAULT_DATA: &str = "promptd-data";
 const DEFAULT_URL: &str = "http://127.0.0.1:7420";
@@ -34,7 +34,7 @@ fn given_token() -> Option<String> {
 }
 
 fn no_token(why: &str) -> Error {
-    Error::new(ErrorKind::Unauthenticated, "missing_token", why).hint("set PROMPTD_TOKEN")
+    Error::new(Code::MissingToken, why).hint("set PROMPTD_TOKEN")
 }
 
 impl Session {

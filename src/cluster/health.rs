@@ -7,9 +7,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::{Cluster, UNFIT, halts};
+use super::{Cluster, halts};
 use crate::api::cluster::{ClusterStatus, NodeState, StreamStatus};
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// A node that has not reached the stream for this long counts as cut off.
 const CUT_OFF: Duration = Duration::from_secs(2);
@@ -77,7 +77,9 @@ impl Cluster {
         loop {
             let standing = changes.borrow_and_update().clone();
             match (standing.state(), standing.fault) {
-                (NodeState::Halted, Some(fault)) if fault.code == UNFIT || standing.revision == 0 => return Err(fault),
+                (NodeState::Halted, Some(fault)) if fault.code == Code::UnfitStream || standing.revision == 0 => {
+                    return Err(fault);
+                }
                 (NodeState::Current | NodeState::Halted, _) => return Ok(()),
                 (NodeState::CutOff, _) if standing.revision > 0 => return Ok(()),
                 _ => drop(changes.changed().await),
@@ -90,10 +92,9 @@ impl Cluster {
         let standing = self.standing.borrow();
         match (standing.state(), &standing.fault) {
             (NodeState::Halted, Some(fault)) => Err(fault.clone()),
-            (NodeState::CatchingUp, _) => Err(Error::unavailable(
-                "not_ready",
-                format!("this node is catching up: {} commits to go", standing.lag()),
-            )),
+            (NodeState::CatchingUp, _) => {
+                Err(Error::new(Code::NotReady, format!("this node is catching up: {} commits to go", standing.lag())))
+            }
             _ => Ok(()),
         }
     }
@@ -141,7 +142,8 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new(registry: &mut Registry) -> Self {
-        let (it, registry) = (Self::default(), registry.sub_registry_with_prefix("cluster"));
+        let it = Self::default();
+        let registry = registry.sub_registry_with_prefix("cluster");
         registry.register("publishes", "Entries that this node stored in the stream", it.publishes.clone());
         registry.register(
             "races_lost",

@@ -21,15 +21,15 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::log::random;
+use crate::model::name::check_title;
+use crate::model::{Code, Digest, Error, ErrorKind, Result};
+
 pub use frame::{FRAME_FORMAT, Frame, Kind, Tip};
 pub use health::{Metrics, Standing};
 pub use peers::{Deliveries, GREETING, WebhookProgress};
 pub use stream::{ANSWER_TIMEOUT, Contents, Info, Message, Stream};
-pub use turns::Insistence;
-
-use crate::log::random;
-use crate::model::name::check_title;
-use crate::model::{Digest, Error, ErrorKind, Result};
+pub use turns::TurnLease;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "clustering")]
@@ -108,46 +108,41 @@ impl Cluster {
     }
 }
 
-const UNAVAILABLE: &str = "cluster_unavailable";
-const UNFIT: &str = "unfit_stream";
-const DIVERGED: &str = "history_differs";
-const WAITING: &str = "cluster_starting";
-
 /// The stream cannot be used just now.
 pub fn unavailable(cause: impl Display) -> Error {
-    Error::unavailable(UNAVAILABLE, cause)
+    Error::new(Code::ClusterUnavailable, cause)
 }
 
 pub fn is_unavailable(fault: &Error) -> bool {
-    fault.code == UNAVAILABLE
+    fault.code == Code::ClusterUnavailable
 }
 
 /// Nothing is wrong, but the stream cannot be used yet.
 pub fn waiting(cause: impl Display) -> Error {
-    Error::unavailable(WAITING, cause)
+    Error::new(Code::ClusterStarting, cause)
 }
 
 pub fn is_waiting(fault: &Error) -> bool {
-    fault.code == WAITING
+    fault.code == Code::ClusterStarting
 }
 
 fn unfit(cause: impl Display) -> Error {
-    Error::unavailable(UNFIT, cause)
+    Error::new(Code::UnfitStream, cause)
 }
 
 pub fn diverged(cause: impl Display) -> Error {
-    Error::unavailable(
-        DIVERGED,
+    Error::new(
+        Code::HistoryDiffers,
         format!("this node's history differs from the stream's, so it does not write: {cause}"),
     )
     .hint("to join that cluster, start it on an empty data folder; to keep its data, start it without --cluster")
 }
 
 pub fn is_diverged(fault: &Error) -> bool {
-    fault.code == DIVERGED
+    fault.code == Code::HistoryDiffers
 }
 
 /// Whether a fault lasts until an operator acts.
 pub fn halts(fault: &Error) -> bool {
-    fault.kind == ErrorKind::Corrupt || [UNFIT, DIVERGED].contains(&&*fault.code)
+    fault.kind == ErrorKind::Corrupt || matches!(fault.code, Code::UnfitStream | Code::HistoryDiffers)
 }

@@ -13,7 +13,7 @@ use super::Cluster;
 use super::talk::Word;
 use crate::api::cluster::{NodeState, NodeStatus};
 use crate::api::webhooks::WebhookFailure;
-use crate::model::{Digest, Error, Result};
+use crate::model::{Code, Digest, Error, Result};
 
 const SILENT: Duration = Duration::from_secs(3);
 const FORGOTTEN: Duration = Duration::from_secs(15 * 60);
@@ -87,7 +87,8 @@ impl Cluster {
     pub(super) fn heard(&self, from: u64, presence: Presence) {
         let is_ours = presence.history == self.standing.borrow().history && presence.state != NodeState::Halted;
         if is_ours {
-            let (is_new, mut own) = (!self.has_met_peers(), self.deliveries.lock());
+            let is_new = !self.has_met_peers();
+            let mut own = self.deliveries.lock();
             if presence.delivers {
                 own.events = presence.deliveries.events;
             }
@@ -126,7 +127,8 @@ impl Cluster {
     pub async fn keep_roles(self: Arc<Self>) {
         loop {
             self.forget_gone();
-            let (state, did) = (self.standing.borrow().state(), *self.delivers.borrow());
+            let state = self.standing.borrow().state();
+            let did = *self.delivers.borrow();
             let comes_first = |(id, peer): (&u64, &Peer)| {
                 peer.live().is_some_and(|it| {
                     let is_older = (it.started, *id) < (self.started, self.id);
@@ -166,7 +168,7 @@ impl Cluster {
             Some((_, false)) if nodes.len() == 1 => "no other node has the secret key that this one made".into(),
             _ => return Ok(()),
         };
-        Err(Error::refused("key_not_shared", format!("not every node could open {what}: {cause}"))
+        Err(Error::new(Code::KeyNotShared, format!("not every node could open {what}: {cause}"))
             .hint("start every node with the same --secret-key-file; the secret.key of any node's data folder will do"))
     }
 

@@ -125,7 +125,8 @@ impl Stream {
     }
 
     fn check_server(&self, replicas: usize) -> Result<()> {
-        let (server, (major, minor, patch)) = (self.client.server_info(), FIRST_SAFE_SERVER);
+        let server = self.client.server_info();
+        let (major, minor, patch) = FIRST_SAFE_SERVER;
         if !server.jetstream {
             return Err(unfit("--cluster needs JetStream, which this NATS server has off").hint("start it with -js"));
         }

@@ -116,7 +116,9 @@ impl Cluster {
         *self.connection.lock() = Ok(Connection { client, lost, since: Instant::now() });
         self.say(&Word::Hello);
         self.news.notify_one();
-        let (mut presence, mut renewal, mut notes) = (interval(PRESENCE), interval(RENEWAL), HashMap::new());
+        let mut presence = interval(PRESENCE);
+        let mut renewal = interval(RENEWAL);
+        let mut notes = HashMap::new();
         presence.set_missed_tick_behavior(MissedTickBehavior::Delay);
         renewal.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {

@@ -30,16 +30,16 @@ pub(super) struct Turn {
     ticket: Option<Ticket>,
     /// The highest sequence that another node has said it stored, until the writer asks for it.
     pub announced: u64,
-    insisting: usize,
+    leases: usize,
 }
 
 /// While it lives, a write is being built again after a conflict. The node then keeps its turn through conflicts:
 /// otherwise each attempt would be out of date by its turn, for as long as another node changes the same thing.
-pub struct Insistence<'a>(&'a Cluster);
+pub struct TurnLease<'a>(&'a Cluster);
 
-impl Drop for Insistence<'_> {
+impl Drop for TurnLease<'_> {
     fn drop(&mut self) {
-        self.0.turn.lock().insisting -= 1;
+        self.0.turn.lock().leases -= 1;
         self.0.news.notify_one();
     }
 }
@@ -70,13 +70,13 @@ impl Cluster {
         self.peers.lock().values().any(|peer| peer.ticket() == Some(FIRST))
     }
 
-    pub fn insist(&self) -> Insistence<'_> {
-        self.turn.lock().insisting += 1;
-        Insistence(self)
+    pub fn lease_turn(&self) -> TurnLease<'_> {
+        self.turn.lock().leases += 1;
+        TurnLease(self)
     }
 
-    pub fn is_insisting(&self) -> bool {
-        self.turn.lock().insisting > 0
+    pub fn has_turn_lease(&self) -> bool {
+        self.turn.lock().leases > 0
     }
 
     /// Tells the others of a new entry, and whether the turn goes on.

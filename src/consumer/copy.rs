@@ -12,8 +12,8 @@ use tokio::sync::{Notify, watch};
 use super::lock;
 use super::snapshot::{Changes, Held, Link, Snapshot};
 use crate::api::Cursor;
-use crate::api::consumers::{ANSWER_FULL, Refresh, WANTS, Want};
-use crate::model::{Error, ErrorKind};
+use crate::api::consumers::{Refresh, WANTS, Want};
+use crate::model::{Code, Error, ErrorKind};
 
 pub struct LocalCopy {
     current: ArcSwap<Snapshot>,
@@ -127,26 +127,28 @@ impl LocalCopy {
             }
             for (want, held) in changed {
                 let is_wanted = missing.swap_remove(&want) || snapshot.entries.contains_key(&want);
-                if held.variants.as_ref().is_err_and(|error| error.code == ANSWER_FULL) {
+                if held.variants.as_ref().is_err_and(|error| error.code == Code::AnswerFull) {
                     snapshot.remove(&want);
                     self.resubscribe.notify_one();
                 } else if is_wanted {
                     snapshot.put(want, held, 0);
                 }
             }
-            (snapshot.place, snapshot.link) = (Some(place), link);
+            snapshot.place = Some(place);
+            snapshot.link = link;
             true
         })
     }
 
     /// Only the daemon's own refusal of the token drops the copy. Whatever else goes wrong is an outage.
     pub fn fail(&self, error: Error) {
-        let is_refusal = error.kind == ErrorKind::Unauthenticated && error.code != "unexpected_answer";
+        let is_refusal = error.kind == ErrorKind::Unauthenticated && error.code != Code::UnexpectedAnswer;
         self.edit(|snapshot, _| match snapshot.link {
             Link::Ended(_) => {}
             _ if is_refusal => {
                 tracing::warn!(%error, "promptd refused the token; the local copy is dropped");
-                let (admitted, edition) = (snapshot.admitted, snapshot.edition + 1);
+                let admitted = snapshot.admitted;
+                let edition = snapshot.edition + 1;
                 *snapshot = Snapshot { link: Link::Ended(error), admitted, edition, ..Snapshot::default() };
             }
             Link::Down(_) => snapshot.link = Link::Down(error),
@@ -158,6 +160,6 @@ impl LocalCopy {
     }
 
     pub fn close(&self) {
-        self.edit(|snapshot, _| snapshot.link = Link::Ended(Error::refused("closed", "the client is closed")));
+        self.edit(|snapshot, _| snapshot.link = Link::Ended(Error::new(Code::Closed, "the client is closed")));
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::Nats;
 use crate::api::Cursor;
 use crate::api::nats::Heartbeat;
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// Without a heartbeat for this long, either NATS or the daemon is down. The client then asks at this pace.
 const SILENCE: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ pub struct Heard(watch::Receiver<Option<Cursor>>);
 
 impl Cues {
     pub fn new(Nats { servers, prefix, connect }: Nats) -> Result<Self> {
-        let invalid = |what| Error::malformed("invalid_setting", what);
+        let invalid = |what| Error::new(Code::InvalidSetting, what);
         let servers = servers.split(',').map(|server| server.trim().parse()).collect::<Result<Vec<ServerAddr>, _>>();
         let servers = servers.map_err(|_| invalid("a NATS address is nats://HOST:PORT or tls://HOST:PORT"))?;
         // The library would log them.

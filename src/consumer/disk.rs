@@ -35,7 +35,8 @@ struct Saved {
 
 impl CacheFile {
     pub fn new(Options { name, url, token, cache, .. }: &Options) -> Option<Self> {
-        let (folder, key) = (cache.clone()?, blake3::derive_key(FORMAT, token.trim().as_bytes()));
+        let folder = cache.clone()?;
+        let key = blake3::derive_key(FORMAT, token.trim().as_bytes());
         let file = blake3::keyed_hash(&key, format!("{name}\0{url}").as_bytes()).to_hex();
         Some(Self { path: folder.join(format!("{file:.32}.cache")), folder, key, error: Mutex::default() })
     }

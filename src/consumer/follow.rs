@@ -13,10 +13,11 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::copy::Coverage;
 use super::cues::Cues;
 use super::snapshot::{Changes, Link};
+use super::transport::unexpected;
 use super::{Shared, timed_out};
 use crate::api::consumers::PULSE;
-use crate::client::{causes, unexpected};
-use crate::model::{Error, Result};
+use crate::client::causes;
+use crate::model::{Code, Error, Result};
 
 /// A connection that carries nothing for this long is dead.
 const SILENCE: Duration = PULSE.saturating_mul(5);
@@ -63,7 +64,7 @@ fn outgrown<'a>(shared: &'a Shared, coverage: &Coverage) -> impl Future<Output =
 }
 
 fn lost(cause: &str) -> Error {
-    Error::unavailable("unreachable", format!("the connection to promptd was lost: {cause}"))
+    Error::new(Code::Unreachable, format!("the connection to promptd was lost: {cause}"))
 }
 
 async fn next_chunk(mut response: Response) -> Result<Option<(Bytes, Response)>> {
@@ -77,7 +78,8 @@ async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
     let response = shared.within(Duration::ZERO, shared.remote.send(request)).await?;
     let link = Link::to(&shared.remote);
     let chunks = stream::try_unfold(response, next_chunk);
-    let (mut events, mut outgrown) = (SseByteStream::new(chunks).boxed(), pin!(outgrown(shared, coverage)));
+    let mut events = SseByteStream::new(chunks).boxed();
+    let mut outgrown = pin!(outgrown(shared, coverage));
     let mut is_first = true;
     loop {
         let event = tokio::select! {

@@ -19,6 +19,7 @@ mod options;
 mod report;
 mod rules;
 mod snapshot;
+pub mod transport;
 mod turn;
 
 use std::sync::Arc;
@@ -26,17 +27,18 @@ use std::time::Duration;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::api::{Cursor, Render};
+use crate::model::name::check_title;
+use crate::model::{Code, Error, ErrorKind, Result};
+use copy::LocalCopy;
+use snapshot::{Link, Snapshot};
+use transport::Remote;
+
 pub use options::{Nats, Options, cache_folder};
 pub use rules::{Answer, Models, Prompt};
 pub use turn::{Served, Turn, request};
 
 pub use crate::api::consumers::Source;
-use crate::api::{Cursor, Render};
-use crate::client::Remote;
-use crate::model::name::check_title;
-use crate::model::{Error, Result};
-use copy::LocalCopy;
-use snapshot::{Link, Snapshot};
 
 /// Clones share one copy and one connection. The last one to be dropped ends the background tasks.
 #[derive(Clone)]
@@ -89,7 +91,9 @@ impl Client {
     fn start(options: Options, inherited: Option<&Snapshot>) -> Result<Self> {
         check_title("consumer name", &options.name)?;
         if options.token.trim().is_empty() {
-            return Err(Error::malformed("missing_token", "no token was given").hint("set PROMPTD_TOKEN"));
+            return Err(Error::new(Code::MissingToken, "no token was given")
+                .with_kind(ErrorKind::Malformed)
+                .hint("set PROMPTD_TOKEN"));
         }
         let remote =
             Remote::trusting(&options.url, &options.token, options.ca_file.as_deref())?.within(options.timeout);
@@ -169,10 +173,8 @@ impl Shared {
     }
 }
 
-const TIMED_OUT: &str = "timed_out";
-
 fn timed_out(limit: Duration) -> Error {
-    Error::unavailable(TIMED_OUT, format!("promptd did not answer within {limit:?}"))
+    Error::new(Code::TimedOut, format!("promptd did not answer within {limit:?}"))
 }
 
 /// No code that can panic runs under these locks. They are not `parking_lot`'s, whose state a `fork` would share.

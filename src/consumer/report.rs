@@ -54,7 +54,8 @@ impl Shared {
 
     /// `written` is the edition that the file holds.
     async fn save(self: &Arc<Self>, snapshot: Arc<Snapshot>, written: &mut u64) {
-        let (shared, edition) = (self.clone(), snapshot.edition);
+        let shared = self.clone();
+        let edition = snapshot.edition;
         let write = move || shared.file.as_ref().is_some_and(|file| file.write(&snapshot));
         if self.file.is_some() && edition != *written && tokio::task::spawn_blocking(write).await.unwrap_or(false) {
             *written = edition;

@@ -6,7 +6,7 @@ use super::options::variable;
 use super::turn::fill;
 use super::{Served, Source, Turn};
 use crate::api::{Render, Rendered};
-use crate::model::{Content, Driver, Error, Kind, Place, Reference, Result, Syntax, limits};
+use crate::model::{Code, Content, Driver, Error, Kind, Place, Reference, Result, Syntax, limits};
 use crate::render::{Part, Plan, Program, Unit, jinja};
 
 /// One of an application's prompts. Make it once, at the start: that is when its variables are read.
@@ -56,19 +56,17 @@ pub struct Answer {
     pub warnings: Vec<String>,
 }
 
-const NEEDS_WORKER: &str = "needs_worker";
-
 /// A Jinja system prompt that can be rendered with no daemon.
 fn compile(name: &str, text: &str) -> Result<Arc<Program>> {
     let place = Place { prompt: Some(name.into()), ..Place::default() };
     limits::check_size("the template", text.len(), limits::CONTENT_BYTES).map_err(|error| error.at(&place))?;
     if let Some(jinja::Unbounded { line, construct }) = jinja::needs_worker(text) {
         let message = format!("{construct} needs a worker, and this template must render without the daemon");
-        return Err(Error::refused(NEEDS_WORKER, message).on_line(line).at(&place));
+        return Err(Error::new(Code::NeedsWorker, message).on_line(line).at(&place));
     }
     let analysis = jinja::analyse(text).map_err(|error| error.at(&place))?;
     if let Some(include) = analysis.includes.first() {
-        let error = Error::refused("invalid_include", "a template outside the registry can include nothing");
+        let error = Error::new(Code::InvalidInclude, "a template outside the registry can include nothing");
         return Err(error.on_line(include.line).at(&place));
     }
     let unit = Unit {
@@ -85,7 +83,8 @@ fn compile(name: &str, text: &str) -> Result<Arc<Program>> {
 impl Prompt {
     /// `packaged` is the Jinja text to use when the registry's cannot be. It is checked here, not in an outage.
     pub fn new(reference: &str, packaged: &str) -> Result<Self> {
-        let (default, packaged): (Reference, _) = (reference.parse()?, compile("(packaged)", packaged)?);
+        let default: Reference = reference.parse()?;
+        let packaged = compile("(packaged)", packaged)?;
         let (replacement, model, drivers, max_tokens, temperature) = Default::default();
         Ok(Self {
             reference: Ok(default.clone()),
@@ -108,7 +107,7 @@ impl Prompt {
     /// Takes the Jinja text in this environment variable, if it is set, instead of the registry's.
     pub fn override_from(self, name: &str) -> Self {
         let replacement = variable(name).map(|text| match compile(&format!("${name}"), &text) {
-            Err(error) if error.code == NEEDS_WORKER => {
+            Err(error) if error.code == Code::NeedsWorker => {
                 Override::Draft(Content { system: text.as_str().into(), ..Content::default() }.into())
             }
             compiled => Override::Here(compiled),
@@ -118,7 +117,8 @@ impl Prompt {
 
     /// The version's model as its provider names it, if the application may use it.
     fn model_of(&self, rendered: &Rendered, warnings: &mut Vec<String>) -> Option<String> {
-        let (slug, status) = (rendered.model.as_ref()?, rendered.model_status.as_ref()?);
+        let slug = rendered.model.as_ref()?;
+        let status = rendered.model_status.as_ref()?;
         let fault = match status.model_driver.filter(|_| status.model_usable) {
             Some(driver) if self.drivers.contains(&driver) => return status.model_id.clone(),
             Some(driver) => format!("is on the driver `{driver}`, which this application does not accept"),
@@ -144,7 +144,7 @@ impl Turn {
         if request.reference.is_some() || request.draft.is_some() || request.format.is_some() {
             let message =
                 "the prompt gives the text and the rules give the model, so give no `ref`, `draft` or `format`";
-            return Err(Error::refused("invalid_field", message));
+            return Err(Error::new(Code::InvalidField, message));
         }
         let reference = prompt.reference.as_ref().unwrap_or(&prompt.default);
         let from_registry = |served: Served| (served.rendered, Source::Registry, Some(served.revision), served.stale);
@@ -161,7 +161,8 @@ impl Turn {
                 self.render(Render { reference: Some(reference.clone()), ..request.clone() }).await.map(from_registry)
             }
         };
-        let (mut warnings, cause) = (Vec::new(), first_choice.as_ref().err().cloned());
+        let mut warnings = Vec::new();
+        let cause = first_choice.as_ref().err().cloned();
         let (rendered, source, revision, stale) = first_choice.unwrap_or_else(|error| {
             let failed = if prompt.replacement.is_some() { "the override".into() } else { format!("`{reference}`") };
             warnings.push(format!("the packaged template is used instead of {failed}: {error}"));

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::IndexSet;
 use serde_json::value::RawValue;
 
+use super::transport::{Remote, unexpected};
 use crate::api::Cursor;
 use crate::api::consumers::{ANSWER_BYTES, Outcome, Tag, Update, WANTS, Want};
-use crate::client::{Remote, unexpected};
 use crate::model::{Error, Result, Syntax};
-use crate::render::plain;
-use crate::render::{Plan, Planned, Program};
+use crate::render::{Plan, Planned, Program, plain};
 
 /// Every entry is what its want gives at `place`. Cloning is cheap.
 #[derive(Clone, Default)]

@@ -6,11 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::snapshot::{Changes, Held, Link, Snapshot, Variant};
-use super::{Shared, TIMED_OUT, lock, timed_out};
+use super::transport::unexpected;
+use super::{Shared, lock, timed_out};
 use crate::api::consumers::{Batch, Batched, Item, Read, Refresh, Want};
 use crate::api::{Cursor, Render, Rendered};
-use crate::client::unexpected;
-use crate::model::{At, Error, ErrorKind, Reference, Result};
+use crate::model::{At, Code, Error, ErrorKind, Reference, Result};
 use crate::render::{self, Program};
 
 /// What the daemon gives a render by default, on top of the client's own time limit.
@@ -41,7 +41,7 @@ pub struct Served {
 /// A request to render `reference`. Set its other fields as for `POST /v1/render`.
 pub fn request(reference: &str, variables: Value) -> Result<Render> {
     let Value::Object(variables) = variables else {
-        return Err(Error::refused("invalid_field", "it must be a JSON object").in_field("variables"));
+        return Err(Error::new(Code::InvalidField, "it must be a JSON object").in_field("variables"));
     };
     Ok(Render { reference: Some(reference.parse()?), variables, ..Render::default() })
 }
@@ -122,7 +122,8 @@ impl Turn {
             let outage = |_| {
                 Snapshot { link: Link::Down(timed_out(self.shared.timeout)), ..Snapshot::clone(&copy.current()) }.into()
             };
-            let (started, mut own) = (tried.unwrap_or_else(outage), lock(&self.seen));
+            let started = tried.unwrap_or_else(outage);
+            let mut own = lock(&self.seen);
             if is_starting(&own.snapshot) {
                 own.snapshot = started;
             }
@@ -182,7 +183,8 @@ impl Turn {
         let item = serde_json::value::to_raw_value(&Read::Render(request.into())).expect("it has only string keys");
         loop {
             let seen = self.seen().await?;
-            let (place, items) = (seen.place().filter(|_| !is_apart), vec![item.clone()]);
+            let place = seen.place().filter(|_| !is_apart);
+            let items = vec![item.clone()];
             let was_stale = place.is_some() && !seen.snapshot.is_live();
             let at = own_at.or(place.as_ref().map(|place| At::Revision(place.revision)));
             let batch = Batch { at, history: place.and_then(|place| place.history), items };
@@ -202,7 +204,7 @@ impl Turn {
     /// While the daemon is known to hang, a read does not wait to find that out again.
     async fn call<T>(&self, extra: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
         match &self.shared.copy.current().link {
-            Link::Down(error) if error.code == TIMED_OUT => return Err(error.clone()),
+            Link::Down(error) if error.code == Code::TimedOut => return Err(error.clone()),
             Link::Ended(error) => return Err(error.clone()),
             _ => {}
         }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Step;
 use crate::model::name::check_title;
-use crate::model::{Caller, Digest, Error, Event, Grant, Result, Shelf, Time, TokenId, encode, limits};
+use crate::model::{Caller, Code, Digest, DocumentKind, Error, Event, Grant, Result, Time, TokenId, encode, limits};
 use crate::state::NOW;
 
 impl Step<'_> {
@@ -19,7 +19,7 @@ impl Step<'_> {
         self.caller.require_admin()?;
         check_title("token name", name)?;
         check_title("subject", subject)?;
-        let invalid = |field, message: &str| Err(Error::refused("invalid_token", message).in_field(field));
+        let invalid = |field, message: &str| Err(Error::new(Code::InvalidToken, message).in_field(field));
         if Caller::is_reserved_subject(subject) {
             return invalid("subject", "`system` and subjects that start with `source:` are the daemon's own");
         }
@@ -30,11 +30,12 @@ impl Step<'_> {
             return invalid("grants", "a token needs a grant, and each grant a permission and a name pattern");
         }
         if self.state.token_by_secret(&secret).is_some() {
-            return Err(Error::conflict("token_exists", "that secret has been used for another token"));
+            return Err(Error::new(Code::TokenExists, "that secret has been used for another token"));
         }
         let grants = encode(&grants);
         limits::check_size("the list of grants", grants.len(), limits::DOCUMENT_BYTES)?;
-        let (token, grants) = (TokenId(self.state.tokens.len() as u32), self.blobs.put(grants));
+        let token = TokenId(self.state.tokens.len() as u32);
+        let grants = self.blobs.put(grants);
         let expires = expires.map(|end| end.0);
         self.emit(Event::TokenCreated { token, name: name.into(), subject: subject.into(), secret, expires, grants });
         self.outcome.token = Some(token);
@@ -49,29 +50,30 @@ impl Step<'_> {
         let token = self
             .state
             .token(id)
-            .ok_or_else(|| Error::not_found("token_not_found", format!("there is no token {}", id.0)))?;
+            .ok_or_else(|| Error::new(Code::TokenNotFound, format!("there is no token {}", id.0)))?;
         if token.revoked.is_none() {
             self.emit(Event::TokenRevoked { token: id });
         }
         Ok(())
     }
 
-    pub(super) fn set_document(&mut self, shelf: Shelf, id: &str, body: Option<&Value>) -> Result<()> {
+    pub(super) fn set_document(&mut self, shelf: DocumentKind, id: &str, body: Option<&Value>) -> Result<()> {
         let mut body = body.cloned();
         match shelf {
-            Shelf::Policy => self.check_policy(id, body.as_ref())?,
-            Shelf::Webhook => self.caller.require_admin()?,
-            Shelf::Project => self.check_project(body.as_ref())?,
-            Shelf::Provider => body = self.check_provider(id, body.as_ref())?,
-            Shelf::Model => self.check_model(id, body.as_ref())?,
-            Shelf::Setting => self.check_setting(id, body.as_ref())?,
+            DocumentKind::Policy => self.check_policy(id, body.as_ref())?,
+            DocumentKind::Webhook => self.caller.require_admin()?,
+            DocumentKind::Project => self.check_project(body.as_ref())?,
+            DocumentKind::Provider => body = self.check_provider(id, body.as_ref())?,
+            DocumentKind::Model => self.check_model(id, body.as_ref())?,
+            DocumentKind::Setting => self.check_setting(id, body.as_ref())?,
         }
         check_title(&shelf.to_string(), id)?;
         let bytes = body.as_ref().map(encode);
         limits::check_size(&format!("the {shelf}"), bytes.as_ref().map_or(0, Vec::len), limits::DOCUMENT_BYTES)?;
-        let (old, new) = (self.state.document(shelf, id, NOW).copied(), bytes.map(|bytes| self.blobs.put(bytes)));
+        let old = self.state.document(shelf, id, NOW).copied();
+        let new = bytes.map(|bytes| self.blobs.put(bytes));
         match (old, new) {
-            (None, None) => return Err(Error::not_found("document_not_found", format!("there is no {shelf} `{id}`"))),
+            (None, None) => return Err(Error::new(Code::DocumentNotFound, format!("there is no {shelf} `{id}`"))),
             _ if old == new => {}
             _ => self.emit(Event::DocumentSet { shelf, id: id.into(), body: new }),
         }

@@ -5,12 +5,14 @@ use serde_json::{Value, json};
 
 use super::Step;
 use crate::model::name::check_title;
-use crate::model::{CONDENSING_MODEL, Error, Event, Kind, Model, Place, Provider, Reference, Result, Warning, limits};
+use crate::model::{
+    CONDENSING_MODEL, Code, Error, Event, Kind, Model, Place, Provider, Reference, Result, Warning, limits,
+};
 use crate::render::View;
 use crate::state::{NOW, Version};
 
 fn read<T: DeserializeOwned>(body: &Value) -> Result<T> {
-    T::deserialize(body).map_err(|error| Error::refused("invalid_field", error))
+    T::deserialize(body).map_err(|error| Error::new(Code::InvalidField, error))
 }
 
 impl Step<'_> {
@@ -20,22 +22,22 @@ impl Step<'_> {
         let catalogue = self.state.catalogue(NOW);
         let mut models = catalogue.models.iter().filter(|(_, model)| model.provider == name);
         let Some(body) = body else {
-            let in_use =
-                |(model, _)| Error::conflict("in_use", format!("the provider `{name}` has the model `{model}`"));
+            let in_use = |(model, _)| Error::new(Code::InUse, format!("the provider `{name}` has the model `{model}`"));
             return models.next().map_or(Ok(None), |first| Err(in_use(first).hint("remove its models first")));
         };
-        let (mut provider, old) = (read::<Provider>(body)?, catalogue.providers.get(name));
+        let mut provider = read::<Provider>(body)?;
+        let old = catalogue.providers.get(name);
         limits::check_count("providers", catalogue.providers.len() + usize::from(old.is_none()), limits::CATALOGUE)?;
         if let Some(old) = old.filter(|old| old.sealed_key.is_some() && body.get("sealed_key").is_none()) {
             // Otherwise whoever may edit a provider could have its key sent to an address of their own.
             if (old.driver, &old.base_url) != (provider.driver, &provider.base_url) {
-                let error = Error::refused("key_needed", "a new address or driver needs the key again");
+                let error = Error::new(Code::KeyNeeded, "a new address or driver needs the key again");
                 return Err(error.in_field("api_key").hint("send the key, or null to drop the stored one"));
             }
             provider.sealed_key.clone_from(&old.sealed_key);
         }
         for (slug, model) in models {
-            let unfit = |error: Error| Error::conflict("in_use", format!("the model `{slug}` would not fit: {error}"));
+            let unfit = |error: Error| Error::new(Code::InUse, format!("the model `{slug}` would not fit: {error}"));
             model.check_driver(provider.driver).map_err(unfit)?;
         }
         Ok(Some(json!(provider)))
@@ -44,13 +46,14 @@ impl Step<'_> {
     pub(super) fn check_model(&self, name: &str, body: Option<&Value>) -> Result<()> {
         self.caller.require_admin()?;
         let catalogue = self.state.catalogue(NOW);
-        let (old, new) = (catalogue.models.get(name), body.map(read::<Model>).transpose()?);
+        let old = catalogue.models.get(name);
+        let new = body.map(read::<Model>).transpose()?;
         if let Some(model) = &new {
             limits::check_count("models", catalogue.models.len() + usize::from(old.is_none()), limits::CATALOGUE)?;
             check_title("model id", &model.model_id)?;
             check_title("provider", &model.provider)?;
             let provider = catalogue.providers.get(&model.provider).ok_or_else(|| {
-                Error::refused("unknown_provider", format!("there is no provider `{}`", model.provider))
+                Error::new(Code::UnknownProvider, format!("there is no provider `{}`", model.provider))
             })?;
             model.check_driver(provider.driver)?;
         }
@@ -60,7 +63,7 @@ impl Step<'_> {
         }
         let stranded = self.users_of(name).find(|(_, needed)| Some(*needed) != kind);
         stranded.map_or(Ok(()), |(user, needed)| {
-            Err(Error::conflict("in_use", format!("`{user}` uses `{name}` as a {needed} model"))
+            Err(Error::new(Code::InUse, format!("`{user}` uses `{name}` as a {needed} model"))
                 .hint("move that to another model first; a model in use can be disabled"))
         })
     }
@@ -68,7 +71,7 @@ impl Step<'_> {
     pub(super) fn check_setting(&self, name: &str, body: Option<&Value>) -> Result<()> {
         self.caller.require_admin()?;
         if name != CONDENSING_MODEL {
-            return Err(Error::not_found("setting_not_found", format!("the only setting is `{CONDENSING_MODEL}`")));
+            return Err(Error::new(Code::SettingNotFound, format!("the only setting is `{CONDENSING_MODEL}`")));
         }
         let Some(model) = body.map(read::<String>).transpose()? else { return Ok(()) };
         check_title("model", &model)?;

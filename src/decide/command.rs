@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::api::MovedLabel;
 use crate::model::{
-    Content, Details, Digest, Evaluation, Grant, Kind, Label, Name, Packed, PromptId, Result, RunRecord, Scope, Share,
-    Shelf, SourceFile, Time, TokenId, Warning,
+    Content, Details, Digest, DocumentKind, Evaluation, Grant, Kind, Label, Name, Packed, PromptId, Result, RunRecord,
+    Scope, Share, SourceFile, Time, TokenId, Warning,
 };
 use crate::render::Findings;
 
@@ -153,7 +153,7 @@ pub enum Command {
     RevokeToken(TokenId),
     /// No body removes the document.
     SetDocument {
-        shelf: Shelf,
+        shelf: DocumentKind,
         id: String,
         body: Option<Value>,
     },

@@ -25,8 +25,8 @@ pub fn changed_prompts(before: &State, decision: &Decision, stored: &dyn Store) 
             };
             variants.map(|(buckets, selection)| Ok((buckets, both(selection)?))).collect()
         };
-        let (old, new): (Result<Vec<_>>, Result<Vec<_>>) =
-            (served.with_view(before, NOW, plans), served.with_view(&decision.state, NOW, plans));
+        let old: Result<Vec<_>> = served.with_view(before, NOW, plans);
+        let new: Result<Vec<_>> = served.with_view(&decision.state, NOW, plans);
         if old? != new? {
             changed.push(served);
         }

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Step;
 use crate::model::{
-    Digest, Erasure, Error, Event, Grant, Patterns, Result, Scope, Selector, Store, encode, unless_erased,
+    Code, Digest, Erasure, Error, ErrorKind, Event, Grant, Patterns, Result, Scope, Selector, Store, encode,
+    unless_erased,
 };
 use crate::state::{Line, NOW, Prompt, State, Version};
 
@@ -68,7 +69,9 @@ fn lines(state: &State) -> impl Iterator<Item = (&Prompt, &Line)> {
 
 /// A version, and all that it includes or extends by number, directly or not.
 fn with_pinned<'a>(state: &'a State, prompt: &'a Prompt, version: &'a Version) -> Vec<(&'a Prompt, &'a Version)> {
-    let (mut reached, mut seen, mut done) = (vec![(prompt, version)], HashSet::new(), 0);
+    let mut reached = vec![(prompt, version)];
+    let mut seen = HashSet::new();
+    let mut done = 0;
     while let Some((_, version)) = reached.get(done).copied() {
         let pinned = version.facts.links().filter(|link| seen.insert(*link)).filter_map(|link| {
             let Selector::Version(number) = link.selector else { return None };
@@ -95,12 +98,14 @@ pub fn narrowed(grants: &[Grant], scope: &Scope) -> Option<Vec<Grant>> {
 impl Step<'_> {
     pub(super) fn erase(&mut self, erase: &Erase) -> Result<()> {
         self.caller.require_admin()?;
-        let (state, store) = (self.before.state, self.before.store);
+        let state = self.before.state;
+        let store = self.before.store;
         let mut uses = erase.uses(state, store)?;
         if !uses.is_empty() {
             let more = uses.split_off(uses.len().min(NAMED)).len();
             uses.extend((more > 0).then(|| format!("and {more} more")));
-            return Err(Error::refused("in_use", format!("the text is still in use: {}", uses.join("; ")))
+            return Err(Error::new(Code::InUse, format!("the text is still in use: {}", uses.join("; ")))
+                .with_kind(ErrorKind::Refused)
                 .hint("move those labels and change those documents first"));
         }
 
@@ -164,7 +169,7 @@ impl Step<'_> {
             if let Some((owner, version)) = reached.find(|(_, version)| self.is_erased(version)) {
                 let what = format!("version {} of `{}`", version.number, owner.name());
                 let message = format!("the label `{label}` would serve {what}, whose text was erased");
-                return Err(Error::refused("erased", message).in_prompt(prompt.name()));
+                return Err(Error::new(Code::Erased, message).with_kind(ErrorKind::Refused).in_prompt(prompt.name()));
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Moving labels. Every move, by any command, goes through `set_label`.
 
 use super::{Pointer, Step};
-use crate::model::{Error, Event, Name, Permission, Result, Scope, Share, Split, limits};
+use crate::model::{Code, Error, Event, Name, Permission, Result, Scope, Share, Split, limits};
 use crate::render::{no_line, no_version};
 use crate::state::{Line, NOW, Position, Prompt, Timeline};
 
@@ -35,7 +35,8 @@ impl Step<'_> {
         let (prompt, _) = self.state.live(name, NOW)?;
         prompt.base.version_at(version, NOW).ok_or_else(|| no_version(name, &scope, version))?;
         let serving = prompt.base.served_at(NOW).filter(|(_, served)| served.number == version);
-        let (prompt, labels): (_, Vec<_>) = (prompt.id, serving.map(|(label, _)| label.clone()).collect());
+        let prompt = prompt.id;
+        let labels: Vec<_> = serving.map(|(label, _)| label.clone()).collect();
         for label in labels {
             self.move_label(&Pointer { name: name.clone(), scope: scope.clone(), label }, None)?;
         }
@@ -61,7 +62,7 @@ impl Step<'_> {
             show(actual),
             show(expected)
         );
-        Err(Error::conflict("stale_label", message))
+        Err(Error::new(Code::StaleLabel, message))
     }
 
     pub(super) fn rollback(&mut self, pointer: &Pointer) -> Result<()> {
@@ -76,7 +77,7 @@ impl Step<'_> {
                 pointer.label,
                 pointer.scope.describe(&pointer.name)
             );
-            Error::refused("nothing_to_roll_back", message)
+            Error::new(Code::NothingToRollBack, message)
         })?;
         let target = Position { rollback: forward.is_none(), ..target.clone() };
         if target.version.is_none() {
@@ -109,12 +110,14 @@ impl Step<'_> {
             .is_some_and(|(set, _)| *set == self.state.revision)
         {
             let message = format!("the label `{label}` of {} is moved twice in one commit", scope.describe(&name));
-            return Err(Error::refused("duplicate_move", message));
+            return Err(Error::new(Code::DuplicateMove, message));
         }
         let undo = line.history(&label).filter(|history| history.now().approved);
         let undo = undo.is_some_and(|history| undo_target(history).unwrap_or(&Position::default()).serves_as(&target));
-        let (prompt, from) = (prompt.id, current.and_then(|current| current.version));
-        let (scope, Position { version: to, split, rollback, .. }) = (self.scope_id(&scope), target);
+        let prompt = prompt.id;
+        let from = current.and_then(|current| current.version);
+        let scope = self.scope_id(&scope);
+        let Position { version: to, split, rollback, .. } = target;
         self.emit(Event::LabelMoved { prompt, scope, label, from, to, split, rollback, approved: false, undo });
         Ok(())
     }
@@ -127,7 +130,7 @@ impl Step<'_> {
 }
 
 fn no_label(Pointer { name, scope, label }: &Pointer) -> Error {
-    Error::not_found("label_not_found", format!("{} has no label `{label}`", scope.describe(name)))
+    Error::new(Code::LabelNotFound, format!("{} has no label `{label}`", scope.describe(name)))
 }
 
 /// Where a label was before its latest move, if that one was approved.

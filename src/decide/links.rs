@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::Step;
 use super::projects::readers;
-use crate::model::{Error, ErrorKind, Event, Place, PromptId, Reference, Result, Scope, Store, Warning};
+use crate::model::{Code, Error, ErrorKind, Event, Place, PromptId, Reference, Result, Scope, Store, Warning};
 use crate::render::layers::{Openings, targets};
 use crate::render::usage::{Served, candidates};
 use crate::render::{Composed, Selection, View};
@@ -22,7 +22,8 @@ fn reach<'a>(
     after: &State,
     touched: impl IntoIterator<Item = &'a (PromptId, Scope)>,
 ) -> IndexSet<Served> {
-    let (mut users, mut own) = (IndexSet::new(), Vec::new());
+    let mut users = IndexSet::new();
+    let mut own = Vec::new();
     for (id, scope) in touched {
         let prompt = after.prompt(*id);
         users.extend(candidates(after, NOW, prompt.name_at(before.revision), scope));
@@ -110,7 +111,9 @@ impl Step<'_> {
                         "`{gone}` is included or extended by the newest version of {}",
                         scope.describe(user.name())
                     );
-                    return Err(Error::refused("in_use", message).hint("change that prompt first"));
+                    return Err(Error::new(Code::InUse, message)
+                        .with_kind(ErrorKind::Refused)
+                        .hint("change that prompt first"));
                 }
             }
         }
@@ -119,8 +122,10 @@ impl Step<'_> {
 
     /// The live overrides that a new base no longer allows. They stop applying, so the promoter is told.
     fn stranded(&self, old: Option<&Selection>, new: &Selection) -> Result<Vec<Warning>> {
-        let (root, store) = (new.root(), self.store());
-        let (prompt, label) = (root.own().prompt, root.own().label);
+        let root = new.root();
+        let store = self.store();
+        let prompt = root.own().prompt;
+        let label = root.own().label;
         let ids = |selection: &Selection| selection.root().bases.iter().map(|base| base.version.id).collect::<Vec<_>>();
         if prompt.layers().next().is_none() || old.is_some_and(|old| ids(old) == ids(new)) {
             return Ok(Vec::new());
@@ -128,15 +133,19 @@ impl Step<'_> {
         let openings = |selection: &Selection| {
             Composed::bases(&selection.root().bases, &store).map(|base| Openings::of(&base.content))
         };
-        let (was_open, open) = (old.map(openings).transpose()?, openings(new)?);
+        let was_open = old.map(openings).transpose()?;
+        let open = openings(new)?;
         if was_open.as_ref().is_some_and(|was_open| was_open.is_within(&open)) {
             return Ok(Vec::new());
         }
-        let (mut warnings, mut unnamed, mut read) = (Vec::new(), 0, HashMap::new());
+        let mut warnings = Vec::new();
+        let mut unnamed = 0;
+        let mut read = HashMap::new();
         for line in prompt.layers() {
             let default = || line.labelled(&prompt.header.now().default_label, NOW);
             let Some(version) = label.and_then(|label| line.labelled(label, NOW)).or_else(default) else { continue };
-            let (key, level) = ((version.id, line.scope.tool()), line.scope.level());
+            let key = (version.id, line.scope.tool());
+            let level = line.scope.level();
             if let Entry::Vacant(unread) = read.entry(key) {
                 unread.insert(targets(&*store.content(&version.content)?, &line.scope).unwrap_or_default());
             }
@@ -164,7 +173,7 @@ impl Step<'_> {
 
 fn breaks(served: &Served, cause: &Error) -> Error {
     let message = format!("this would break {}: {cause}", served.scope.describe(&served.reference));
-    Error::new(ErrorKind::Refused, cause.code.clone(), message)
+    Error::new(cause.code.clone(), message).with_kind(ErrorKind::Refused)
 }
 
 /// Callers of a prompt that declares its variables send those. What it includes cannot start to need another.
@@ -179,6 +188,6 @@ fn check_contract(old: &Selection, new: &Selection) -> Result<()> {
         .picks()
         .find(|pick| pick.version.facts.needs.iter().any(|it| it == name))
         .map_or(own.name, |pick| pick.name);
-    let error = Error::refused("new_variable", format!("{} → {source} needs the new variable `{name}`", own.name));
+    let error = Error::new(Code::NewVariable, format!("{} → {source} needs the new variable `{name}`", own.name));
     Err(error.hint(format!("give it a default, or declare it in `{}` first", own.name)))
 }

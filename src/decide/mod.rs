@@ -101,7 +101,8 @@ struct Step<'a> {
 impl<'a> Step<'a> {
     fn new(before: Situation<'a>) -> Self {
         let mut state = before.state.clone();
-        (state.revision, state.time) = (state.revision + 1, state.time.max(before.now));
+        state.revision = state.revision + 1;
+        state.time = state.time.max(before.now);
         let (events, blobs, outcome, saves, touched, unpromotable, approving) = Default::default();
         Self { before, caller: before.caller, state, events, blobs, outcome, saves, touched, unpromotable, approving }
     }
@@ -169,7 +170,8 @@ impl<'a> Step<'a> {
         if let Some((prompt, scope)) = event.subject().filter(|_| event.is_promotion()) {
             let scope = scope.and_then(|id| self.state.scope(id)).cloned().unwrap_or_default();
             if let Event::LabelMoved { label, from, to, split, .. } = &event {
-                let (name, split) = (self.state.prompt(prompt).name().clone(), split.as_ref().map(Split::shares));
+                let name = self.state.prompt(prompt).name().clone();
+                let split = split.as_ref().map(Split::shares);
                 self.outcome.moved.push(MovedLabel {
                     name,
                     scope: scope.clone(),
@@ -191,7 +193,8 @@ impl<'a> Step<'a> {
     fn scope_id(&mut self, scope: &Scope) -> ScopeId {
         self.state.scope_id(scope).unwrap_or_else(|| {
             let salt = hex::encode((self.before.entropy)());
-            let (id, text) = (self.state.next_scope_id(), self.blobs.put(format!("{scope}\n{salt}")));
+            let id = self.state.next_scope_id();
+            let text = self.blobs.put(format!("{scope}\n{salt}"));
             self.emit(Event::ScopeCreated { scope: id, text });
             id
         })

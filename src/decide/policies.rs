@@ -10,8 +10,8 @@ use super::Step;
 use super::links::reach_both;
 use super::projects::looked_up;
 use crate::model::{
-    Digest, Error, Evaluation, Event, Label, Name, Policy, PromptId, Reference, Result, Rule, Scope, Selector, Store,
-    Verdict, decode, encode, limits,
+    Code, Digest, Error, Evaluation, Event, Label, Name, Policy, PromptId, Reference, Result, Rule, Scope, Selector,
+    Store, Verdict, decode, encode, limits,
 };
 use crate::render::View;
 use crate::render::usage::Served;
@@ -38,7 +38,9 @@ struct Serving {
 }
 
 fn serving(view: View, reference: &Reference, events: &[Event]) -> Option<Serving> {
-    let (mut marks, mut own, mut all) = (Vec::new(), IndexSet::new(), IndexSet::new());
+    let mut marks = Vec::new();
+    let mut own = IndexSet::new();
+    let mut all = IndexSet::new();
     for (buckets, selection) in view.variants(reference).ok()? {
         let place = |pick: &crate::render::Pick| (pick.prompt.id, pick.scope.clone(), pick.version.number);
         marks.extend(encode(&(
@@ -67,16 +69,17 @@ impl Step<'_> {
         self.caller.require_admin()?;
         let Some(body) = body else { return Ok(()) };
         let policy: Policy =
-            serde::Deserialize::deserialize(body).map_err(|error| Error::refused("invalid_field", error))?;
+            serde::Deserialize::deserialize(body).map_err(|error| Error::new(Code::InvalidField, error))?;
         if policy.names.is_empty() || policy.labels.is_empty() || policy.rules.is_empty() {
-            return Err(Error::refused("invalid_policy", "a policy needs a name pattern, a label pattern and a rule"));
+            return Err(Error::new(Code::InvalidPolicy, "a policy needs a name pattern, a label pattern and a rule"));
         }
         let count = self.state.policies.len() + usize::from(!self.state.policies.contains_key(id));
         limits::check_count("policies", count, limits::POLICIES)
     }
 
     pub(super) fn shifts(&self) -> Vec<Shift> {
-        let (before, after) = (self.before.state, &self.state);
+        let before = self.before.state;
+        let after = &self.state;
         let labelled = reach_both(before, after, &self.touched, &self.events).into_iter().filter_map(|served| {
             match &served.reference.selector {
                 Selector::Label(label) => Some((vec![label.clone()], served)),
@@ -92,7 +95,8 @@ impl Step<'_> {
         let shift = |(labels, served): (Vec<Label>, Served)| {
             let read =
                 |state: &State| served.with_view(state, NOW, |view| serving(view, &served.reference, &self.events));
-            let (before, after) = (read(before), read(after));
+            let before = read(before);
+            let after = read(after);
             // Leaving a guarded default label counts even while both labels are at one version.
             let differs = labels.len() > 1 || before.as_ref().map(|it| it.print) != after.as_ref().map(|it| it.print);
             differs.then_some(Shift { served, labels, before, after })
@@ -111,7 +115,9 @@ impl Step<'_> {
                 .iter()
                 .filter(|event| event.is_promotion() || event.project().is_some())
                 .all(|event| matches!(event, Event::LabelMoved { undo: true, .. }));
-        let (mut needs_approval, mut moved_to, mut to_evaluate) = (false, IndexSet::new(), IndexSet::new());
+        let mut needs_approval = false;
+        let mut moved_to = IndexSet::new();
+        let mut to_evaluate = IndexSet::new();
 
         // A guarded label of a layer counts even while the base lacks it, or text could be put there in advance.
         for moved in &self.outcome.moved {
@@ -170,11 +176,11 @@ impl Step<'_> {
             None => "it has none",
         };
         let what = scope.describe(Reference::version(self.state.prompt(*prompt).name(), *version));
-        Err(Error::refused("evaluation_needed", format!("a policy asks for a passing evaluation of {what}, and {has}"))
+        Err(Error::new(Code::EvaluationNeeded, format!("a policy asks for a passing evaluation of {what}, and {has}"))
             .hint("save it as a draft, record an evaluation, then promote it"))
     }
 }
 
 fn locked(what: &str) -> Error {
-    Error::refused("label_locked", format!("{what} is locked by a policy, and this would change what it serves"))
+    Error::new(Code::LabelLocked, format!("{what} is locked by a policy, and this would change what it serves"))
 }

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::Step;
-use crate::model::{Digest, Error, Event, Permission, PromptId, Result, Scope, Shelf};
+use crate::model::{Code, Digest, DocumentKind, Error, Event, Permission, PromptId, Result, Scope};
 use crate::render::Selection;
 use crate::state::{NOW, State};
 
@@ -28,7 +28,7 @@ pub(super) fn looked_up(state: &State, selection: &Selection, events: &[Event]) 
         Some(id) => vec![id.as_str()],
         None => events.iter().filter_map(Event::project).collect(),
     });
-    ids.map(|id| state.document(Shelf::Project, id, NOW).copied()).collect()
+    ids.map(|id| state.document(DocumentKind::Project, id, NOW).copied()).collect()
 }
 
 impl Step<'_> {
@@ -36,14 +36,14 @@ impl Step<'_> {
         let may_propose = self.caller.require_unlimited(Permission::Update).is_ok();
         self.promote_or_propose(self.caller.require_unlimited(Permission::Promote), may_propose)?;
         if body.is_some_and(|body| !body.is_object()) {
-            return Err(Error::refused("invalid_project", "a project is a JSON object"));
+            return Err(Error::new(Code::InvalidProject, "a project is a JSON object"));
         }
         Ok(())
     }
 
     /// No render could use a new project before, so a lock lets it in.
     pub(super) fn only_adds_projects(&self) -> bool {
-        let is_new = |id| self.before.state.document(Shelf::Project, id, NOW).is_none();
+        let is_new = |id| self.before.state.document(DocumentKind::Project, id, NOW).is_none();
         self.touched.is_empty() && self.events.iter().filter_map(Event::project).all(is_new)
     }
 }

@@ -1,7 +1,7 @@
 //! Changes to a prompt as a whole. All but `describe` change what consumers get, so they count as promotions.
 
 use super::Step;
-use crate::model::{Details, Error, Event, Label, Name, Permission, Result, Scope, encode};
+use crate::model::{Code, Details, Error, ErrorKind, Event, Label, Name, Permission, Result, Scope, encode};
 use crate::render::no_line;
 use crate::state::{Line, NOW, Prompt};
 
@@ -13,7 +13,7 @@ impl Step<'_> {
             return Ok(());
         }
         if self.state.find(to, NOW).is_some() {
-            return Err(Error::conflict("name_taken", format!("a prompt named `{to}` exists, perhaps archived")));
+            return Err(Error::new(Code::NameTaken, format!("a prompt named `{to}` exists, perhaps archived")));
         }
         self.emit(Event::PromptRenamed { prompt, from: name.clone(), name: to.clone() });
         Ok(())
@@ -34,10 +34,11 @@ impl Step<'_> {
         let (found, header) = self.state.live(name, NOW)?;
         self.require_promote(name, &base, &header.default_label)?;
         if found.base.labelled(label, NOW).is_none() {
-            return Err(Error::refused(
-                "label_not_found",
+            return Err(Error::new(
+                Code::LabelNotFound,
                 format!("`{name}` has no label `{label}` to make its default"),
-            ));
+            )
+            .with_kind(ErrorKind::Refused));
         }
         if header.default_label == *label {
             return Ok(());
@@ -52,8 +53,8 @@ impl Step<'_> {
             } else {
                 "a layer".into()
             };
-            let error = Error::refused(
-                "layer_stranded",
+            let error = Error::new(
+                Code::LayerStranded,
                 format!("{which} has `{old}` and not `{label}`, and would stop applying"),
             );
             return Err(error.hint(format!("give it `{label}` first")));
@@ -75,7 +76,8 @@ impl Step<'_> {
         self.caller.require(if is_new { Permission::Create } else { Permission::Update }, name, &scope)?;
         let (found, _) = self.state.get(name, NOW)?;
         found.line(&scope).filter(|line| !line.versions.is_empty()).ok_or_else(|| no_line(name, &scope))?;
-        let (prompt, old) = (found.id, found.details(&scope, NOW));
+        let prompt = found.id;
+        let old = found.details(&scope, NOW);
         let details = Details {
             description: description.unwrap_or(&old.description).clone(),
             tags: tags.unwrap_or(&old.tags).clone(),
@@ -100,7 +102,7 @@ impl Step<'_> {
         let mut own = prompt.layers().filter(|line| self.caller.may(Permission::Update, name, &line.scope));
         match (own.next(), own.next()) {
             (only, None) => Ok(only.map(|line| line.scope.clone()).unwrap_or_default()),
-            _ => Err(Error::refused("invalid_scope", format!("several users have a `{name}` of their own"))
+            _ => Err(Error::new(Code::InvalidScope, format!("several users have a `{name}` of their own"))
                 .hint("save it at one user's scope, with the description")),
         }
     }

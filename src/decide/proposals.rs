@@ -2,7 +2,7 @@
 
 use super::policies::basis;
 use super::{Outcome, Step};
-use crate::model::{Digest, Error, Event, Label, Name, Permission, Result, Scope, Shelf};
+use crate::model::{Code, Digest, DocumentKind, Error, Event, Label, Name, Permission, Result, Scope};
 use crate::state::{NOW, Proposal};
 
 impl<'a> Step<'a> {
@@ -74,7 +74,8 @@ impl<'a> Step<'a> {
         self.emit(Event::ProposalClosed { proposal: id, approved: true });
         for mut event in proposal.held {
             if let Event::LabelMoved { approved, undo, .. } = &mut event {
-                (*approved, *undo) = (true, false);
+                *approved = true;
+                *undo = false;
             }
             self.emit(event);
         }
@@ -98,7 +99,7 @@ impl<'a> Step<'a> {
             None => Ok(proposal),
             Some((_, approved)) => {
                 let verdict = if approved { "approved" } else { "rejected" };
-                Err(Error::conflict("proposal_closed", format!("proposal {id} has been {verdict} already")))
+                Err(Error::new(Code::ProposalClosed, format!("proposal {id} has been {verdict} already")))
             }
         }
     }
@@ -110,8 +111,8 @@ impl<'a> Step<'a> {
                 self.caller.require_unlimited(Permission::Promote)?;
             }
             let Some((prompt, scope)) = event.subject() else { continue };
-            let (prompt, scope) =
-                (self.state.prompt(prompt), scope.and_then(|id| self.state.scope(id)).cloned().unwrap_or_default());
+            let prompt = self.state.prompt(prompt);
+            let scope = scope.and_then(|id| self.state.scope(id)).cloned().unwrap_or_default();
             let require = |name: &Name, label: &Label| self.caller.require_promote(name, &scope, label);
             let require_all = |name: &Name| {
                 let held = prompt.base.labels_at(NOW).map(|(label, _)| label);
@@ -132,8 +133,8 @@ impl<'a> Step<'a> {
     fn check_unmoved(&self, proposal: &Proposal) -> Result<()> {
         for event in &proposal.held {
             if let Some(id) = event.project()
-                && self.state.document(Shelf::Project, id, proposal.revision)
-                    != self.state.document(Shelf::Project, id, NOW)
+                && self.state.document(DocumentKind::Project, id, proposal.revision)
+                    != self.state.document(DocumentKind::Project, id, NOW)
             {
                 return Err(stale(proposal.id, &format!("the project `{id}` has changed")));
             }
@@ -172,6 +173,6 @@ impl<'a> Step<'a> {
 }
 
 fn stale(id: u32, cause: &str) -> Error {
-    Error::conflict("stale_proposal", format!("{cause} since proposal {id} was made"))
+    Error::new(Code::StaleProposal, format!("{cause} since proposal {id} was made"))
         .hint("reject it, and propose again")
 }

@@ -2,7 +2,9 @@
 
 use super::labels::at_version;
 use super::{Pointer, Save, SavedVersion, Step};
-use crate::model::{Error, Event, Facts, Kind, Label, Level, Permission, Place, PromptId, Reference, Result, Warning};
+use crate::model::{
+    Code, Error, ErrorKind, Event, Facts, Kind, Label, Level, Permission, Place, PromptId, Reference, Result, Warning,
+};
 use crate::render::no_version;
 use crate::state::{Line, NOW, Prompt, Version};
 
@@ -23,7 +25,7 @@ impl<'a> Step<'a> {
         let newest = line.map_or(0, |line| line.versions.len() as u32);
         if let Some(expected) = save.expect_latest.filter(|expected| *expected != newest) {
             let message = format!("the newest version is {newest}, not {expected}: someone else saved first");
-            return Err(Error::conflict("stale_version", message));
+            return Err(Error::new(Code::StaleVersion, message));
         }
         if let Some(parent) = save.parent.filter(|parent| !(1..=newest).contains(parent)) {
             return Err(no_version(name, scope, parent));
@@ -67,13 +69,15 @@ impl<'a> Step<'a> {
         let Save { name, scope, checked, .. } = save;
         if let Some(archived) = self.state.find(name, NOW).filter(|prompt| prompt.header.now().archived) {
             if !archived.is_free_for(scope) {
-                return Err(Error::refused("archived", "the prompt is archived").hint("restore it first"));
+                return Err(Error::new(Code::Archived, "the prompt is archived")
+                    .with_kind(ErrorKind::Refused)
+                    .hint("restore it first"));
             }
             self.emit(Event::PromptRestored { prompt: archived.id });
         }
         let prompt = self.state.find(name, NOW);
         if !has_base(prompt) && !matches!(scope.level(), Level::Base | Level::User) {
-            return Err(Error::refused("no_base", format!("there is no base for a layer at `{scope}` to override")));
+            return Err(Error::new(Code::NoBase, format!("there is no base for a layer at `{scope}` to override")));
         }
         let kind = self.kind_of(save, prompt)?;
         let newest = prompt.and_then(|prompt| prompt.line(scope)).map_or(0, |line| line.versions.len() as u32);
@@ -110,7 +114,7 @@ impl<'a> Step<'a> {
         let kind = claims.next().unwrap_or_default();
         match claims.find(|other| *other != kind) {
             Some(other) => {
-                Err(Error::refused("wrong_kind", format!("the prompt's kind is {kind}, and this version is {other}"))
+                Err(Error::new(Code::WrongKind, format!("the prompt's kind is {kind}, and this version is {other}"))
                     .hint("a prompt's kind is fixed when it is created"))
             }
             None => Ok(kind),

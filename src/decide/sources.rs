@@ -2,7 +2,9 @@
 
 use super::Step;
 use crate::model::name::check_title;
-use crate::model::{Details, Digest, Error, Event, Name, Packed, Permission, Result, Scope, SourceFile, Time, encode};
+use crate::model::{
+    Code, Details, Digest, Error, Event, Name, Packed, Permission, Result, Scope, SourceFile, Time, encode,
+};
 use crate::render::no_line;
 use crate::state::{Claim, NOW};
 
@@ -17,7 +19,7 @@ impl Step<'_> {
         self.check_file(file)?;
         let known = self.state.files.get(file);
         if known.and_then(|known| known.accepted).map(|last| last.digest) != replaces {
-            return Err(Error::conflict("stale_file", "another copy of this file was loaded meanwhile"));
+            return Err(Error::new(Code::StaleFile, "another copy of this file was loaded meanwhile"));
         }
         if !known
             .is_some_and(|known| known.refused.is_none() && known.accepted.is_some_and(|last| last.digest == digest))

@@ -19,7 +19,9 @@ impl Step<'_> {
         let (prompt, _) = self.state.live(name, NOW)?;
         let line = prompt.line(scope).ok_or_else(|| no_line(name, scope))?;
         line.version_at(version, NOW).ok_or_else(|| no_version(name, scope, version))?;
-        let (prompt, scope, evaluation) = (prompt.id, self.scope_id(scope), self.blobs.put(encode(evaluation)));
+        let prompt = prompt.id;
+        let scope = self.scope_id(scope);
+        let evaluation = self.blobs.put(encode(evaluation));
         self.emit(Event::VersionEvaluated { prompt, scope, version, evaluation });
         Ok(())
     }

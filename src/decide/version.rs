@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Save, Step};
 use crate::model::{
-    Content, Error, ErrorKind, Label, Level, Name, Permission, Place, Reference, Result, SYSTEM_VARIABLES, Scope,
+    Code, Content, Error, ErrorKind, Label, Level, Name, Permission, Place, Reference, Result, SYSTEM_VARIABLES, Scope,
     Store, Syntax, Warning, limits, suggestion,
 };
 use crate::render::layers::{Openings, targets};
@@ -46,7 +46,8 @@ fn base_for<'a>(prompt: &'a Prompt, label: Option<&Label>) -> Option<&'a Version
 
 impl Step<'_> {
     pub(super) fn check_versions(&mut self) -> Result<()> {
-        let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+        let mut errors = Vec::new();
+        let mut warnings = Vec::new();
         for (save, prompt, number) in &self.saves {
             match self.check_save(save, self.state.prompt(*prompt), *number) {
                 Ok(found) => warnings.extend(found.into_iter().map(|warning| warning.in_prompt(&save.name))),
@@ -58,7 +59,8 @@ impl Step<'_> {
     }
 
     fn check_save(&self, save: &Save, prompt: &Prompt, number: u32) -> Result<Vec<Warning>> {
-        let (content, findings) = (&save.checked.content, &save.checked.findings);
+        let content = &save.checked.content;
+        let findings = &save.checked.findings;
         // Without the user's scope, since a link never reaches a personal template.
         let scopes = if save.scope.level() == Level::User { Vec::new() } else { save.scope.chain() };
         let view = View { state: &self.state, at: NOW, scopes: &scopes };
@@ -101,7 +103,7 @@ impl Step<'_> {
         }
         let selection = view.select(link).map_err(|error| match error.kind {
             ErrorKind::NotFound => {
-                let missing = Error::refused("missing_include", format!("cannot use `{link}`: {}", error.message));
+                let missing = Error::new(Code::MissingInclude, format!("cannot use `{link}`: {}", error.message));
                 missing.hint(error.hint.as_deref().unwrap_or("save and promote it first, or check the reference"))
             }
             _ => error,
@@ -112,7 +114,7 @@ impl Step<'_> {
         if selection.root().height >= limits::INCLUDE_DEPTH {
             let message =
                 format!("through `{link}`, includes are nested too deep; the limit is {}", limits::INCLUDE_DEPTH);
-            return Err(Error::refused("include_too_deep", message));
+            return Err(Error::new(Code::IncludeTooDeep, message));
         }
         Ok(selection)
     }
@@ -154,7 +156,7 @@ fn check_declared(findings: &Findings, composed: &Content) -> Result<()> {
     let undeclared = findings.uses.iter().filter(|found| !composed.knows(&found.name)).map(|found| {
         let hint = suggestion(&found.name, declared.keys().map(String::as_str))
             .unwrap_or_else(|| "add it to `variables`".into());
-        Error::refused("undeclared_variable", format!("the variable `{}` is not declared", found.name))
+        Error::new(Code::UndeclaredVariable, format!("the variable `{}` is not declared", found.name))
             .hint(hint)
             .at(&found.place)
     });
@@ -170,7 +172,7 @@ fn check_kept(parent: &Version, findings: &Findings, composed: &Content) -> Resu
             && !SYSTEM_VARIABLES.contains(&name.as_str())
     };
     let refusals = findings.uses.iter().filter(|found| is_removed(&found.name)).map(|found| {
-        Error::refused("variable_in_use", format!("the variable `{}` is used here, so it must stay", found.name))
+        Error::new(Code::VariableInUse, format!("the variable `{}` is used here, so it must stay", found.name))
             .hint("take it out of the text first")
             .at(&found.place)
     });

@@ -6,8 +6,9 @@ use ::csv::{Reader, ReaderBuilder, StringRecord, Writer};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Parsed, Prompt, split_tags};
+use crate::model::json::line_at;
 use crate::model::name::quoted;
-use crate::model::{Content, Details, Error, Name, Place, Result, Syntax, Warning, json::line_at};
+use crate::model::{Code, Content, Details, Error, Name, Place, Result, Syntax, Warning};
 
 /// Headings, most telling first.
 const NAME: [&str; 5] = ["name", "prompt name", "act", "title", "key"];
@@ -36,26 +37,30 @@ fn table(text: &str, delimiter: u8) -> Option<Table<'_>> {
     let (headings, name, text, padding) = rows.records().take(ROWS_ABOVE_HEADINGS + 1).find_map(|row| {
         let row = row.ok()?;
         let headings: Vec<String> = row.iter().map(|cell| unguard(cell.trim()).into()).collect();
-        let (name, text) = (column(&headings, &NAME)?, column(&headings, &TEXT)?);
+        let name = column(&headings, &NAME)?;
+        let text = column(&headings, &TEXT)?;
         Some((headings, name, text, if row[text].starts_with(' ') { " " } else { "" }))
     })?;
     Some(Table { rows, headings, name, text, padding })
 }
 
 fn invalid(message: impl std::fmt::Display) -> Error {
-    Error::refused("invalid_csv", message)
+    Error::new(Code::InvalidCsv, message)
 }
 
 pub fn read(text: &str) -> Result<Parsed> {
     let Some(mut table) = DELIMITERS.into_iter().find_map(|delimiter| table(text, delimiter)) else {
-        let (name, text) = (NAME.join(", "), TEXT.join(", "));
+        let name = NAME.join(", ");
+        let text = TEXT.join(", ");
         return Err(invalid(format!("no row of headings has a name column ({name}) and a text column ({text})")));
     };
     let mut seen = IndexSet::new();
     if let Some(twice) = table.headings.iter().find(|own| !own.is_empty() && !seen.insert(own.to_lowercase())) {
         return Err(invalid(format!("two columns have the heading {}", quoted(twice))));
     }
-    let (mut parsed, mut errors, mut lines) = (Parsed::default(), Vec::new(), HashMap::new());
+    let mut parsed = Parsed::default();
+    let mut errors = Vec::new();
+    let mut lines = HashMap::new();
     let offset = |rows: &Reader<&[u8]>| rows.position().byte() as usize;
     let mut start = offset(&table.rows);
     let mut next_line = line_at(text.as_bytes(), start);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::model::name::quoted;
-use crate::model::{Error, ErrorKind, Object, Result, json, limits};
+use crate::model::{Code, Error, ErrorKind, Object, Result, json, limits};
 
 pub struct Document<'a> {
     pub value: Value,
@@ -50,7 +50,7 @@ impl<'a> Document<'a> {
         let value = serde_saphyr::from_str_with_options(text, yaml_options()).map_err(|error| {
             let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let cause = said.rsplit_once(" at line ").map_or(said.as_str(), |(cause, _)| cause);
-            let refusal = Error::refused("invalid_yaml", format!("invalid YAML: {cause}"));
+            let refusal = Error::new(Code::InvalidYaml, format!("invalid YAML: {cause}"));
             let refusal = yaml_hint(text, cause).into_iter().fold(refusal, Error::hint);
             refusal.on_line(first_line + yaml_line(&error).unwrap_or(1) - 1)
         })?;
@@ -69,7 +69,7 @@ impl<'a> Document<'a> {
         };
         let refuse = |message: &str| {
             let hint = format!("if the text itself starts with `{fence}`, put two lines of `---` before it");
-            Error::refused("invalid_front_matter", message).on_line(first).hint(hint)
+            Error::new(Code::InvalidFrontMatter, message).on_line(first).hint(hint)
         };
         let (_, last, closing) =
             lines.find(|(line, ..)| *line == fence).ok_or_else(|| refuse("the front matter is never closed"))?;
@@ -114,7 +114,7 @@ impl<'a> Document<'a> {
 /// Reads a value as a `T`, with an error that names the field.
 pub fn typed<T: DeserializeOwned>(value: &Value) -> Result<T> {
     T::deserialize(value).map_err(|error| {
-        let refusal = Error::refused("invalid_field", shortened(&error.to_string()));
+        let refusal = Error::new(Code::InvalidField, shortened(&error.to_string()));
         match serde_path_to_error::deserialize::<_, T>(value) {
             Err(error) if error.path().iter().next().is_some() => refusal.in_field(error.path()),
             _ => refusal,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::sectioned::{self, AGENTS, TEMPLATES};
 use super::{Prompt, csv, has_format, is_ignored, native, read};
-use crate::model::{Content, Details, Digest, Error, Label, Object, Place, Result, Warning, encode, limits};
+use crate::model::{Code, Content, Details, Digest, Error, Label, Object, Place, Result, Warning, encode, limits};
 
 /// Leaves room for an extension within the 255 bytes that file systems allow.
 const FILE_NAME_BYTES: usize = 200;
@@ -85,7 +85,8 @@ impl Folder<'_> {
             return;
         }
         let stem = if *written == 0 { bundle.stem.into() } else { format!("{}.{}", bundle.stem, *written + 1) };
-        let (path, text) = (format!("{stem}.{}", bundle.extension), (bundle.write)(members));
+        let path = format!("{stem}.{}", bundle.extension);
+        let text = (bundle.write)(members);
         if members.len() == 1 || text.len() <= limits::REQUEST_BYTES && reads_back(&path, &text, self.label, members) {
             *written += 1;
             self.taken.insert(stem.clone(), stem);
@@ -100,7 +101,7 @@ impl Folder<'_> {
         let stem = self.stem(prompt);
         let mut forms = native::forms(prompt, &stem).map(|(extension, text)| (format!("{stem}.{extension}"), text));
         let file = forms.find(|(path, text)| reads_back(path, text, self.label, &[prompt]));
-        let unfit = || Error::refused("not_exportable", "no file form can hold this version").in_prompt(&prompt.name);
+        let unfit = || Error::new(Code::NotExportable, "no file form can hold this version").in_prompt(&prompt.name);
         self.export.files.push(file.ok_or_else(unfit)?);
         Ok(())
     }

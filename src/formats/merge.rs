@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::document::typed;
 use crate::model::name::quoted;
-use crate::model::{Content, Details, Error, Place, Result, Sections};
+use crate::model::{Code, Content, Details, Error, Place, Result, Sections};
 
 pub const HOW_TO_SETTLE: &str = "make the file agree with the live version (`promptd show` prints it), \
     or let the file win with `promptd reload --force` or `promptd push --force`";
@@ -34,7 +34,7 @@ fn combine(base: &Content, file: &Content, live: &Content) -> (Result<Content>, 
     let content = typed(&merged.unwrap_or_default()).and_then(|content: Content| content.validate().map(|()| content));
     let content = content.map_err(|error| {
         let message = format!("the file and the live version do not go together: {}", error.message);
-        Error::conflict("merge_conflict", message).at(&error.place)
+        Error::new(Code::MergeConflict, message).at(&error.place)
     });
     (content, conflicts)
 }
@@ -148,7 +148,8 @@ impl Sides<'_> {
             None => optional.then(Members::new),
         };
         let base = members(self.base, empty_if_absent || path == ["variables"])?;
-        let (file, live) = (members(self.file, empty_if_absent)?, members(self.live, empty_if_absent)?);
+        let file = members(self.file, empty_if_absent)?;
+        let live = members(self.live, empty_if_absent)?;
         let roles = |side: &Members| side.values().map(|message| message["role"].clone()).collect::<Vec<_>>();
         (cut != Cut::Messages || roles(&base) == roles(&file) && roles(&base) == roles(&live))
             .then_some([base, file, live])
@@ -199,7 +200,8 @@ fn conflict(path: &[&str], Sides { base, file, live }: Sides) -> Error {
         let value = value.get("content").filter(|_| section.is_some()).unwrap_or(value);
         value.as_str().map_or_else(|| value.to_string(), Into::into)
     };
-    let (file, live) = (file.map(text), live.map(text));
+    let file = file.map(text);
+    let live = live.map(text);
     let alike = file.iter().zip(&live).flat_map(|(a, b)| a.chars().zip(b.chars())).take_while(|(a, b)| a == b).count();
     let skipped = alike.saturating_sub(LEAD);
     let describe = |side: Option<String>| match side {
@@ -212,9 +214,5 @@ fn conflict(path: &[&str], Sides { base, file, live }: Sides) -> Error {
         format!("both sides {verb} this: the file {}, and the live version {}", describe(file), describe(live));
     let field = Some(field.join(".").escape_debug().to_string()).filter(|field| !field.is_empty());
     let field = if let ["messages", index, ..] = path { Some(format!("messages[{index}]")) } else { field };
-    Error::conflict("merge_conflict", message).at(&Place {
-        section: section.map(Into::into),
-        field,
-        ..Place::default()
-    })
+    Error::new(Code::MergeConflict, message).at(&Place { section: section.map(Into::into), field, ..Place::default() })
 }

@@ -10,20 +10,17 @@ pub mod sectioned;
 
 use schemars::{Schema, schema_for};
 
-pub use crate::api::sources::Prompt;
-pub use csv::{CSV_MARK, csv_row};
-pub use export::{Export, export};
-pub use merge::{HOW_TO_SETTLE, merge, merge_details, merge_forced};
-
 use crate::model::{
-    Content, Details, Error, Label, Name, Packed, Place, Result, Scope, Syntax, Variable, VariableType, Warning, json,
-    limits,
+    Code, Content, Details, Error, Label, Name, Packed, Place, Result, Scope, Syntax, Variable, VariableType, Warning,
+    json, limits,
 };
 use crate::render::Use;
 use document::Document;
 
-/// The code of the error for a file that holds nothing, as one does halfway through a save.
-pub const EMPTY_FILE: &str = "empty_file";
+pub use crate::api::sources::Prompt;
+pub use csv::{CSV_MARK, csv_row};
+pub use export::{Export, export};
+pub use merge::{HOW_TO_SETTLE, merge, merge_details, merge_forced};
 
 impl Prompt {
     pub fn new(name: Name, content: Content, details: Details) -> Self {
@@ -77,7 +74,7 @@ impl Prompt {
             }
             _ => error.message.clone(),
         };
-        let located = Error::new(error.kind, error.code.clone(), message).at(&place).in_file(file);
+        let located = Error::new(error.code.clone(), message).with_kind(error.kind).at(&place).in_file(file);
         error.hint.iter().fold(located, Error::hint)
     }
 }
@@ -157,7 +154,7 @@ fn parse(path: &str, bytes: &[u8], label: &Label, neighbour: Neighbour) -> Resul
     };
     let text = decode(bytes)?;
     if text.trim().is_empty() {
-        return Err(Error::refused(EMPTY_FILE, "the file is empty"));
+        return Err(Error::new(Code::EmptyFile, "the file is empty"));
     }
     match format {
         Format::Text(syntax) => native::read_text(stem, &text, syntax),
@@ -177,7 +174,7 @@ fn parse(path: &str, bytes: &[u8], label: &Label, neighbour: Neighbour) -> Resul
 fn decode(bytes: &[u8]) -> Result<String> {
     limits::check_size("the file", bytes.len(), limits::REQUEST_BYTES)?;
     let not_text = |offset| {
-        let error = Error::refused("invalid_encoding", "the file is not UTF-8 text");
+        let error = Error::new(Code::InvalidEncoding, "the file is not UTF-8 text");
         error.on_line(json::line_at(bytes, offset)).hint("save it as UTF-8")
     };
     let text = str::from_utf8(bytes).map_err(|error| not_text(error.valid_up_to()))?;

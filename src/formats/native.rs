@@ -10,7 +10,7 @@ use super::document::{Document, object, typed};
 use super::{Parsed, Prompt, split_tags, type_named};
 use crate::model::name::quoted;
 use crate::model::{
-    Content, Details, Error, Name, Object, Place, Result, Scope, Section, Syntax, Variable, Warning, suggestion,
+    Code, Content, Details, Error, Name, Object, Place, Result, Scope, Section, Syntax, Variable, Warning, suggestion,
 };
 
 /// A YAML or JSON file with none of these is about something else.
@@ -78,7 +78,7 @@ pub fn read(stem: &str, document: &Document) -> Result<Parsed> {
     // A slip in the one key that marks a prompt must not make the prompt vanish.
     let mut keys = document.value.as_object().into_iter().flat_map(Object::keys);
     match keys.find_map(|key| Some((key, suggestion(key, ["system", "messages"])?))) {
-        Some((key, hint)) => Err(document.locate(Error::refused("invalid_field", why).in_field(key).hint(hint))),
+        Some((key, hint)) => Err(document.locate(Error::new(Code::InvalidField, why).in_field(key).hint(hint))),
         None => Ok(Parsed::skipped(&why)),
     }
 }
@@ -93,7 +93,7 @@ pub fn read_text(stem: &str, file: &str, syntax: Syntax) -> Result<Parsed> {
         }
         if !content.system.is_empty() {
             let message = "the text below the front matter is the system prompt, so `system` cannot be given too";
-            return Err(Error::refused("invalid_content", message).in_field("system"));
+            return Err(Error::new(Code::InvalidContent, message).in_field("system"));
         }
         content.system = text.into();
         prompt.text_line = Some(text_line);

@@ -7,7 +7,7 @@ use super::document::Document;
 use super::{Format, Neighbour, Parsed, Prompt, decode, is_ignored, split, type_named};
 use crate::model::name::quoted;
 use crate::model::{
-    Content, Details, Error, Object, Place, Result, Tool, Variable, VariableType, Warning, is_identifier, limits,
+    Code, Content, Details, Error, Object, Place, Result, Tool, Variable, VariableType, Warning, is_identifier, limits,
 };
 
 /// The current layout's model options, by the names that model APIs give them.
@@ -27,7 +27,8 @@ pub fn read(stem: &str, file: &str, neighbour: Neighbour) -> Result<Parsed> {
     let mut fields = front.value.clone();
     let prompt = references.expand(&mut fields, "").and_then(|()| {
         let (content, details) = convert(fields, body)?;
-        let (line, text_line) = (Some(1), Some(text_line));
+        let line = Some(1);
+        let text_line = Some(text_line);
         let prompt = Prompt { line, text_line, declare_missing: true, ..Prompt::new(name, content, details) };
         prompt.validate().map(|()| prompt)
     });
@@ -112,7 +113,7 @@ impl References<'_> {
             Some((_, Format::Yaml)) => Ok(Document::yaml(&text, 1)?.value),
             _ => Ok(text.into()),
         });
-        value.map(Some).map_err(|error| Error::refused("invalid_field", error.in_file(quoted(path))))
+        value.map(Some).map_err(|error| Error::new(Code::InvalidField, error.in_file(quoted(path))))
     }
 }
 
@@ -160,7 +161,7 @@ fn check_template(template: &Value, body: &str) -> Result<()> {
         "mustache" if only_inserts() => Ok(()),
         _ => {
             let message = format!("the template language {} is not supported", quoted(language));
-            Err(Error::refused("invalid_field", message).in_field("template").hint("write the body in Jinja"))
+            Err(Error::new(Code::InvalidField, message).in_field("template").hint("write the body in Jinja"))
         }
     }
 }
@@ -193,7 +194,7 @@ fn take_model(model: &mut Value, content: &mut Content) {
 /// Inputs or parameters by name, from a list or a map. In a map, a bare value is a default.
 fn properties(declared: Value) -> Result<IndexMap<String, Value>> {
     const KEYS: [&str; 7] = ["kind", "type", "default", "required", "description", "example", "sample"];
-    let refuse = |message| Error::refused("invalid_field", message);
+    let refuse = |message| Error::new(Code::InvalidField, message);
     match declared {
         Value::Object(mut map) if map.len() == 1 && map.get("properties").is_some_and(Value::is_array) => {
             properties(map["properties"].take())
@@ -231,7 +232,8 @@ fn variable(mut input: Value) -> Variable {
 fn tool(mut function: Value) -> Result<Tool> {
     take(&mut function, "kind");
     if let Some(parameters) = function.get_mut("parameters").filter(|given| given["type"] != "object") {
-        let (mut schemas, mut required) = (Object::new(), Vec::new());
+        let mut schemas = Object::new();
+        let mut required = Vec::new();
         let declared = if parameters.is_null() { IndexMap::new() } else { properties(parameters.take())? };
         for (name, mut property) in declared {
             if take(&mut property, "required") == Some(true.into()) {

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use super::document::{Document, object, typed};
 use super::native::{SECTION_FIELDS, keep_unknown};
 use super::{Parsed, Prompt};
+use crate::model::json::line_at;
 use crate::model::name::quoted;
 use crate::model::{
-    AGENT_TEXT, Content, Details, Error, Label, Name, Object, Reference, Result, Section, Syntax, Variable, Warning,
-    json::line_at, limits,
+    AGENT_TEXT, Code, Content, Details, Error, Label, Name, Object, Reference, Result, Section, Syntax, Variable,
+    Warning, limits,
 };
 
 pub const TEMPLATES: &str = "templates/";
@@ -92,15 +93,17 @@ pub(super) struct Agent {
 pub(super) fn read(document: &Document, label: &Label) -> Result<Parsed> {
     let Some(entries) = document.value[ENTRIES].as_object() else {
         let message = "expected an object of templates or of agent definitions, by name";
-        return Err(document.locate(Error::refused("invalid_field", message).in_field(ENTRIES)));
+        return Err(document.locate(Error::new(Code::InvalidField, message).in_field(ENTRIES)));
     };
     let has = |entry: &Value, keys: &[&str]| keys.iter().any(|key| entry.get(key).is_some());
     let any_has = |keys: &[&str]| entries.values().any(|entry| has(entry, keys));
     let mostly_agents = !any_has(&TEMPLATE_KEYS) && (any_has(&AGENT_KEYS) || any_has(&AGENT_RUNTIME_KEYS));
 
     let File::<&RawValue> { agents: texts } = serde_json::from_str(document.text).expect("parsed before");
-    let (mut parsed, mut errors) = (Parsed::default(), Vec::new());
-    let (mut offset, mut line) = (0, 1);
+    let mut parsed = Parsed::default();
+    let mut errors = Vec::new();
+    let mut offset = 0;
+    let mut line = 1;
     for ((key, entry), text) in entries.iter().zip(texts.values().map(|text| text.get())) {
         let start = text.as_ptr().addr() - document.text.as_ptr().addr();
         line += line_at(&document.text.as_bytes()[offset..], start - offset) - 1;
@@ -204,7 +207,7 @@ struct Declaration {
 /// Reads `template_variables` in its list form or its object form.
 pub fn variables_from_json(declared: &Value) -> Result<IndexMap<String, Variable>> {
     const FIELD: &str = "template_variables";
-    let refuse = |message: String| Error::refused("invalid_field", message);
+    let refuse = |message: String| Error::new(Code::InvalidField, message);
     let members: Vec<(Option<&String>, &Value)> = match declared {
         Value::Null => Vec::new(),
         Value::Array(list) => list.iter().map(|member| (None, member)).collect(),

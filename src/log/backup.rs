@@ -7,7 +7,7 @@ use std::path::Path;
 use super::folder::{failed, sync_folder_of};
 use super::rewrite::{Unfinished, build, unfinished_path};
 use super::{Folder, Log, Progress, Record, Verified, directly, new_history, random};
-use crate::model::{Digest, Error, Result};
+use crate::model::{Code, Digest, Error, Result};
 
 const MAGIC: &[u8] = b"promptd backup 1\n";
 const BUFFER_BYTES: usize = 1 << 20;
@@ -90,8 +90,7 @@ fn check_replaceable(path: &Path) -> Result<()> {
     if existing.is_file() && (existing.len() == 0 || is_backup()?) {
         return Ok(());
     }
-    Err(Error::conflict("file_exists", "this exists and is not a backup, so it is not replaced")
-        .in_file(path.display()))
+    Err(Error::new(Code::FileExists, "this exists and is not a backup, so it is not replaced").in_file(path.display()))
 }
 
 /// The rows of a backup whose checksum is right.
@@ -102,13 +101,14 @@ pub(super) fn open_backup(path: &Path) -> Result<io::Take<File>> {
             return Ok(Err("this is not a backup that this promptd can read"));
         }
         let rows = file.metadata()?.len().saturating_sub((MAGIC.len() + blake3::OUT_LEN) as u64);
-        let (mut sum, mut stored) = (blake3::Hasher::new(), Vec::new());
+        let mut sum = blake3::Hasher::new();
+        let mut stored = Vec::new();
         sum.update(MAGIC).update_reader((&file).take(rows))?;
         file.read_to_end(&mut stored)?;
         file.seek(io::SeekFrom::Start(MAGIC.len() as u64))?;
         Ok(if sum.finalize() == *stored { Ok(file.take(rows)) } else { Err("this backup is damaged or cut short") })
     };
-    open().map_err(failed(path))?.map_err(|cause| Error::refused("invalid_backup", cause).in_file(path.display()))
+    open().map_err(failed(path))?.map_err(|cause| Error::new(Code::InvalidBackup, cause).in_file(path.display()))
 }
 
 pub(super) fn read_rows(
@@ -118,7 +118,8 @@ pub(super) fn read_rows(
     put: &mut dyn FnMut(Record) -> Result<()>,
 ) -> Result<()> {
     let total = rows.limit();
-    let (mut input, mut buffer) = (BufReader::with_capacity(BUFFER_BYTES, rows), Vec::new());
+    let mut input = BufReader::with_capacity(BUFFER_BYTES, rows);
+    let mut buffer = Vec::new();
     while !input.fill_buf().map_err(failed(backup))?.is_empty() {
         let record = read_record(&mut input, &mut buffer).map_err(failed(backup))?;
         put(record.ok_or_else(|| Error::corrupt("this backup holds an unknown record").in_file(backup.display()))?)?;
@@ -134,7 +135,7 @@ fn check_empty(data: &Path) -> Result<()> {
         let path = entry.map_err(failed(data))?.path();
         if !(path == unfinished || path.ends_with("lock") || path.ends_with("lost+found")) {
             let message = format!("the folder {} is not empty: it holds {}", data.display(), path.display());
-            return Err(Error::conflict("folder_not_empty", message).hint("restore into a new folder"));
+            return Err(Error::new(Code::FolderNotEmpty, message).hint("restore into a new folder"));
         }
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// Holds the folder's lock until dropped. The lock is apart from redb's, which lapses while the log is reopened.
 pub struct Folder {
@@ -14,7 +14,7 @@ pub struct Folder {
 }
 
 pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::unavailable("storage_failed", error).in_file(path.display())
+    move |error| Error::new(Code::StorageFailed, error).in_file(path.display())
 }
 
 pub(super) fn private() -> OpenOptions {
@@ -47,8 +47,7 @@ impl Folder {
             Ok(()) => Ok(Self { path: path.into(), _lock: lock }),
             Err(TryLockError::WouldBlock) => {
                 let message = format!("the data folder {} is already in use by another promptd", path.display());
-                Err(Error::conflict("folder_in_use", message)
-                    .hint("stop that one, or choose another folder with --data"))
+                Err(Error::new(Code::FolderInUse, message).hint("stop that one, or choose another folder with --data"))
             }
             Err(TryLockError::Error(error)) => Err(failed(path)(error)),
         }

@@ -31,16 +31,16 @@ use redb::{
     ReadableTable, TableDefinition, WriteTransaction,
 };
 
+use crate::model::{Blobs, Code, Commit, Digest, Error, FORMAT, Result, Store, Time, decode, encode, erased};
+use crate::state::State;
+use packs::{Packer, ReadPacks, Recent};
+
 pub use backup::restore;
 pub use folder::{Folder, random, write_private};
 pub use replies::Reply;
 pub use shipping::Replacement;
 pub use snapshot::{Progress, Record, Snapshot};
 pub use verify::Verified;
-
-use crate::model::{Blobs, Commit, Digest, Error, FORMAT, Result, Store, Time, decode, encode, erased};
-use crate::state::State;
-use packs::{Packer, ReadPacks, Recent};
 
 /// The digest of the commit's bytes, then those bytes.
 const COMMITS: TableDefinition<u64, &[u8]> = TableDefinition::new("commits");
@@ -93,9 +93,7 @@ impl Handle {
         match self {
             Self::Writer(database, _) => database.begin_read().map_err(storage),
             Self::Reader(database) => database.begin_read().map_err(storage),
-            Self::Closed => {
-                Err(Error::unavailable("storage_failed", "the log could not be reopened after a failed write"))
-            }
+            Self::Closed => Err(Error::new(Code::StorageFailed, "the log could not be reopened after a failed write")),
         }
     }
 }
@@ -133,7 +131,7 @@ fn builder() -> Builder {
 fn storage(error: impl Into<redb::Error>) -> Error {
     match error.into() {
         error @ redb::Error::Corrupted(_) => Error::corrupt(format!("the log is damaged: {error}")),
-        error => Error::unavailable("storage_failed", format!("the log cannot be used: {error}")),
+        error => Error::new(Code::StorageFailed, format!("the log cannot be used: {error}")),
     }
 }
 
@@ -185,7 +183,8 @@ impl Log {
                 Ok(reading.open_table(META)?.get(key)?.map(|value| value.value().to_owned()).unwrap_or_default())
             })
         };
-        let (format, history) = (meta("format")?, meta("history")?);
+        let format = meta("format")?;
+        let history = meta("history")?;
         if format != FORMAT.to_string() {
             return Err(newer(format_args!("the log has format {format}, and this build reads format {FORMAT}")));
         }
@@ -209,7 +208,7 @@ impl Log {
         let current = self.handle.load();
         let handle = current.read();
         let Handle::Writer(database, recent) = &*handle else {
-            return Err(Error::unavailable("storage_failed", "the log is not open for writing"));
+            return Err(Error::new(Code::StorageFailed, "the log is not open for writing"));
         };
         let added = write(database, &recent.read(), batch, now).map_err(storage)?;
         recent.write().update(added);

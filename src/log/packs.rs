@@ -174,7 +174,8 @@ impl<'t> Packer<'t> {
             }
         }
         self.close()?;
-        let (count, bytes) = (recent.places.len() + self.added.places.len(), recent.bytes + self.added.bytes);
+        let count = recent.places.len() + self.added.places.len();
+        let bytes = recent.bytes + self.added.bytes;
         if count < RECENT_BLOBS && bytes < RECENT_BYTES {
             return Ok(Some(self.added));
         }

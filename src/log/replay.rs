@@ -18,7 +18,8 @@ type Stretch = Vec<(Commit, Digest, Blobs)>;
 /// Runs `apart` on another thread and `here` on this one.
 fn at_once<A: Send, H>(apart: impl FnOnce() -> A + Send, here: impl FnOnce() -> H) -> (A, H) {
     std::thread::scope(|scope| {
-        let (apart, here) = (scope.spawn(apart), here());
+        let apart = scope.spawn(apart);
+        let here = here();
         (apart.join().unwrap_or_else(|panic| resume_unwind(panic)), here)
     })
 }
@@ -27,7 +28,8 @@ impl Snapshot<'_> {
     /// Applies the commits after `state`'s, up to `last`, and checks that each links to the one before.
     pub fn catch_up(&self, state: &mut State, last: u64, progress: Progress) -> Result<()> {
         let total = last.min(self.commits.len().map_err(storage)?);
-        let (mut ready, mut spent) = (self.stretch((state.revision, state.head), last)?, Stretch::new());
+        let mut ready = self.stretch((state.revision, state.head), last)?;
+        let mut spent = Stretch::new();
         while let Some((newest, head, _)) = ready.last() {
             let apply = || ready.iter().for_each(|(commit, hash, blobs)| state.apply_commit(commit, *hash, blobs));
             let ((), next) = at_once(apply, || {
@@ -43,7 +45,8 @@ impl Snapshot<'_> {
     /// What follows the commit with this revision and hash.
     fn stretch(&self, (mut revision, mut head): (u64, Digest), last: u64) -> Result<Stretch> {
         let mut rows = self.commits.range(revision + 1..=last).map_err(storage)?;
-        let (mut records, mut bytes) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut bytes = 0;
         while bytes < STRETCH_BYTES
             && let Some((number, record)) = rows.next().transpose().map_err(storage)?
         {
@@ -67,7 +70,8 @@ impl Snapshot<'_> {
                     blobs.0.insert(*digest, self.blob(digest).map_err(in_revision(commit.revision))?);
                 }
             }
-            (revision, head) = (commit.revision, hash);
+            revision = commit.revision;
+            head = hash;
             stretch.push((commit, hash, blobs));
         }
         Ok(stretch)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Log;
 use crate::decide::Outcome;
-use crate::model::{Digest, Error, RequestId, Result, Time, decode, encode, erased, limits};
+use crate::model::{Code, Digest, Error, RequestId, Result, Time, decode, encode, erased, limits};
 
 pub(super) const REPLIES: TableDefinition<&[u8; 32], &[u8]> = TableDefinition::new("replies");
 /// The time, big-endian, then the key: the order in which replies expire.
@@ -23,8 +23,8 @@ impl Reply {
     /// The answer to a request that came with this reply's key.
     pub fn repeat(self, request: &RequestId) -> Result<Outcome> {
         if self.fingerprint != request.fingerprint {
-            return Err(Error::refused(
-                "idempotency_key_reused",
+            return Err(Error::new(
+                Code::IdempotencyKeyReused,
                 "this idempotency key was used for a different request",
             ));
         }
@@ -46,7 +46,8 @@ pub(super) fn write(writing: &WriteTransaction, new: &[(Digest, Reply)], now: Ti
     if new.is_empty() {
         return Ok(());
     }
-    let (mut replies, mut ages) = (writing.open_table(REPLIES)?, writing.open_table(AGES)?);
+    let mut replies = writing.open_table(REPLIES)?;
+    let mut ages = writing.open_table(AGES)?;
     // Twice as many as arrive: the table shrinks, and no one write pays for a whole day's.
     let oldest_kept = age(now.0 - limits::IDEMPOTENCY_MILLIS, &[]);
     for _ in 0..2 * new.len() {

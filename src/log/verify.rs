@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::{Log, Progress, Record, Reply, Snapshot, check_link, in_revision, unseal};
-use crate::model::{Commit, Digest, Error, Result, Store, decode, unless_erased};
+use crate::model::{Code, Commit, Digest, Error, Result, Store, decode, unless_erased};
 
 /// How many sound blobs are remembered, at 8 bytes each. Any more are looked up in the file.
 const REMEMBERED: usize = 8 << 20;
@@ -92,7 +92,8 @@ impl Check {
                 let (commit, hash) = unseal(revision, bytes)?;
                 check_link(&commit, self.found.revision, self.head)?;
                 self.check_blobs(snapshot, &commit).map_err(in_revision(commit.revision))?;
-                (self.found.revision, self.head) = (commit.revision, hash);
+                self.found.revision = commit.revision;
+                self.head = hash;
                 self.found.bytes += bytes.len() as u64;
                 if self.known == Some(hash) {
                     self.found.known_revision = Some(commit.revision);
@@ -135,7 +136,7 @@ impl Check {
         if let Some(known) = self.known.filter(|_| self.found.known_revision.is_none()) {
             let last = self.found.revision;
             let message = format!("none of the {last} revisions has the hash {known}: the log was cut or rewritten");
-            return Err(Error::conflict("head_not_found", message));
+            return Err(Error::new(Code::HeadNotFound, message));
         }
         Ok(Verified { head: self.head.to_string(), ..self.found })
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::name::check_title;
-use super::{Error, Kind, Result, limits};
+use super::{Code, Error, Kind, Result, limits};
 
 /// The setting that names the model which condenses long conversations.
 pub const CONDENSING_MODEL: &str = "condensing_model";
@@ -72,7 +72,7 @@ impl Model {
             }
             _ => return Ok(()),
         };
-        Err(Error::refused("wrong_kind", fault))
+        Err(Error::new(Code::WrongKind, fault))
     }
 }
 

@@ -36,7 +36,8 @@ pub struct Change {
 
 pub fn diff(before: &Content, after: &Content) -> Vec<Change> {
     let mut changes = Vec::new();
-    let (old, new) = (by_name(before), by_name(after));
+    let old = by_name(before);
+    let new = by_name(after);
     let removed = before.sections().filter(|section| !new.contains_key(section.name.as_str()));
     for name in after.sections().chain(removed).map(|section| section.name.as_str()) {
         let fields = |sections: &HashMap<&str, &Section>| {
@@ -115,7 +116,8 @@ fn compare(
         _ => ChangeKind::Changed,
     };
     let is_template = matches!(field.rsplit('.').next(), Some("content" | "body" | "state" | "instructions"));
-    let (old, new) = (before.map_or(Some(""), Value::as_str), after.map_or(Some(""), Value::as_str));
+    let old = before.map_or(Some(""), Value::as_str);
+    let new = after.map_or(Some(""), Value::as_str);
     changes.push(Change {
         change,
         section: section.map(Into::into),
@@ -127,7 +129,8 @@ fn compare(
 }
 
 fn patch(before: &str, after: &str) -> String {
-    let (old, new): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
+    let old: Vec<&str> = before.lines().collect();
+    let new: Vec<&str> = after.lines().collect();
     let same_start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
     let same_end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
     if old.len().max(new.len()).saturating_sub(same_start + same_end) <= MATCHED_LINES {

@@ -7,10 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::name::{check_title, quoted};
-use super::{Content, Error, Object, Result, Section, Sections, Tool, Variable, limits, suggestion};
-
-pub const NO_SECTION: &str = "section_not_found";
-pub const SECTION_EXISTS: &str = "section_exists";
+use super::{Code, Content, Error, Object, Result, Section, Sections, Tool, Variable, limits, suggestion};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -79,12 +76,15 @@ impl Edit {
             Self::Variables(variables) => content.variables = Some(variables.clone()),
             Self::SetSetting { name, value } => content.settings.entry(name.clone()).or_default().value = value.clone(),
             Self::RemoveSetting(name) => {
-                content.settings.shift_remove(name).ok_or_else(|| not_its_own("setting_not_found", "setting", name))?;
+                content
+                    .settings
+                    .shift_remove(name)
+                    .ok_or_else(|| not_its_own(Code::SettingNotFound, "setting", name))?;
             }
             Self::SetTool(fields) => set_tool(content, inherited, fields)?,
             Self::RemoveTool(name) => {
                 let index = find_tool(content, inherited, name);
-                content.tools.remove(index.ok_or_else(|| not_its_own("tool_not_found", "tool", name))?);
+                content.tools.remove(index.ok_or_else(|| not_its_own(Code::ToolNotFound, "tool", name))?);
             }
         }
         limits::check_count("sections", content.system.len(), limits::SECTIONS)
@@ -114,7 +114,8 @@ impl Section {
 }
 
 fn set(content: &mut Content, inherited: &Inherited, given: &Section) -> Result<()> {
-    let (name, parent) = (&given.name, inherited.section(&given.name));
+    let name = &given.name;
+    let parent = inherited.section(&given.name);
     let old = match content.sections().find(|section| section.name == *name) {
         Some(own) => own.clone(),
         None if parent.is_some() => Section { name: name.clone(), ..Section::default() },
@@ -123,7 +124,8 @@ fn set(content: &mut Content, inherited: &Inherited, given: &Section) -> Result<
     let mut new = old.clone();
     new.overlay(given);
     // An override clears the other flag. An edit that would do so unasked is refused instead, by validation.
-    (new.chat_only, new.workflow_only) = (given.chat_only.or(old.chat_only), given.workflow_only.or(old.workflow_only));
+    new.chat_only = given.chat_only.or(old.chat_only);
+    new.workflow_only = given.workflow_only.or(old.workflow_only);
 
     let meaning = |own: &Section| {
         let Some(mut whole) = parent.cloned() else { return own.spelled_out() };
@@ -142,7 +144,7 @@ fn set(content: &mut Content, inherited: &Inherited, given: &Section) -> Result<
 }
 
 fn set_tool(content: &mut Content, inherited: &Inherited, fields: &Object) -> Result<()> {
-    let invalid = |message| Error::refused("invalid_field", message).in_field("set_tool");
+    let invalid = |message| Error::new(Code::InvalidField, message).in_field("set_tool");
     if !inherited.is_layer {
         return Err(invalid("this edits a layer's override of a tool").hint("give a `scope`, or save a version"));
     }
@@ -174,8 +176,8 @@ fn find_tool(content: &Content, inherited: &Inherited, name: &str) -> Option<usi
     content.tools.iter().position(|tool| tool.name().map_or(inherited.is_layer, |own| own == name))
 }
 
-fn not_its_own(code: &'static str, what: &str, name: &str) -> Error {
-    Error::not_found(code, format!("this version has no {what} {} of its own", quoted(name)))
+fn not_its_own(code: Code, what: &str, name: &str) -> Error {
+    Error::new(code, format!("this version has no {what} {} of its own", quoted(name)))
 }
 
 /// An order past all others, if any section has one. With none, the place in the list is enough.
@@ -201,19 +203,19 @@ fn require_own<'a>(content: &'a mut Content, inherited: &Inherited, name: &str) 
 fn require_free(content: &Content, inherited: &Inherited, name: &str) -> Result<()> {
     check_title("section name", name)?;
     if content.sections().chain(inherited.content.sections()).any(|section| section.name == name) {
-        return Err(Error::conflict(SECTION_EXISTS, format!("there is already a section {}", quoted(name))));
+        return Err(Error::new(Code::SectionExists, format!("there is already a section {}", quoted(name))));
     }
     Ok(())
 }
 
 pub fn no_section(content: &Content, inherited: &Inherited, name: &str) -> Error {
     let known = content.sections().chain(inherited.content.sections()).map(|section| section.name.as_str());
-    let error = Error::not_found(NO_SECTION, format!("there is no section {}", quoted(name)));
+    let error = Error::new(Code::SectionNotFound, format!("there is no section {}", quoted(name)));
     suggestion(name, known).iter().fold(error, Error::hint)
 }
 
 fn is_inherited(name: &str) -> Error {
-    Error::refused("section_inherited", "the section is inherited, so it cannot be removed or renamed here")
+    Error::new(Code::SectionInherited, "the section is inherited, so it cannot be removed or renamed here")
         .in_section(name)
         .hint("set `enabled` to false to leave it out")
 }

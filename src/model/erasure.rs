@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, Digest, Error, Event, Label, Manifest, PromptId, Result, ScopeId, Store, TokenId, decode};
+use super::{Code, Commit, Digest, Error, Event, Label, Manifest, PromptId, Result, ScopeId, Store, TokenId, decode};
 
 /// It names blobs by digest and a scope by id, so it holds nothing of what was erased.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,16 +29,14 @@ impl Erasure {
     }
 }
 
-const ERASED: &str = "erased";
-
 pub fn erased() -> Error {
-    Error::not_found(ERASED, "this text was erased")
+    Error::new(Code::Erased, "this text was erased")
 }
 
 /// For a list, which goes on without what was erased.
 pub fn unless_erased<T>(read: Result<T>) -> Result<Option<T>> {
     match read {
-        Err(error) if error.code == ERASED => Ok(None),
+        Err(error) if error.code == Code::Erased => Ok(None),
         read => read.map(Some),
     }
 }

@@ -1,11 +1,12 @@
 //! The one error type, sorted by what the caller does next.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::Code;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -93,7 +94,7 @@ pub struct Error(Box<Cause>);
 pub struct Cause {
     pub kind: ErrorKind,
     /// Stable: programs may match on it.
-    pub code: Cow<'static, str>,
+    pub code: Code,
     pub message: String,
     pub place: Place,
     pub hint: Option<String>,
@@ -110,45 +111,26 @@ impl Deref for Error {
 }
 
 impl Error {
-    pub fn new(kind: ErrorKind, code: impl Into<Cow<'static, str>>, message: impl fmt::Display) -> Self {
-        let (code, message) = (code.into(), message.to_string());
+    pub fn new(code: Code, message: impl fmt::Display) -> Self {
+        let kind = code.kind();
+        let message = message.to_string();
         Self(Box::new(Cause { kind, code, message, place: Place::default(), hint: None, parts: Vec::new() }))
     }
 
-    pub fn malformed(code: &'static str, message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Malformed, code, message)
-    }
-
     pub fn forbidden(message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Forbidden, "forbidden", message)
-    }
-
-    pub fn not_found(code: &'static str, message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::NotFound, code, message)
-    }
-
-    pub fn conflict(code: &'static str, message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Conflict, code, message)
+        Self::new(Code::Forbidden, message)
     }
 
     pub fn too_large(message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::TooLarge, "too_large", message)
-    }
-
-    pub fn refused(code: &'static str, message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Refused, code, message)
+        Self::new(Code::TooLarge, message)
     }
 
     pub fn busy(message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Busy, "busy", message)
-    }
-
-    pub fn unavailable(code: &'static str, message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Unavailable, code, message)
+        Self::new(Code::Busy, message)
     }
 
     pub fn corrupt(message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Corrupt, "corrupt", message)
+        Self::new(Code::Corrupt, message)
     }
 
     /// One error that lists them all, or `Ok` if there are none.
@@ -159,7 +141,7 @@ impl Error {
         let errors: Vec<Error> = errors.into_iter().flat_map(Self::into_parts).collect();
         let lines: Vec<String> = errors.iter().map(|error| format!("- {error}")).collect();
         let message = format!("{} problems:\n{}", errors.len(), lines.join("\n"));
-        let mut all = Self::new(errors[0].kind, errors[0].code.clone(), message);
+        let mut all = Self::new(errors[0].code.clone(), message).with_kind(errors[0].kind);
         all.0.parts = errors;
         Err(all)
     }

@@ -113,7 +113,7 @@ pub struct SourceFile {
 /// The kinds of JSON document that the log keeps beside prompts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Shelf {
+pub enum DocumentKind {
     Project,
     Policy,
     Webhook,
@@ -122,7 +122,7 @@ pub enum Shelf {
     Setting,
 }
 
-impl std::fmt::Display for Shelf {
+impl std::fmt::Display for DocumentKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
@@ -224,7 +224,7 @@ pub enum Event {
     TokenRevoked { token: TokenId },
     /// No `body` removes the document.
     #[serde(rename = "document.set")]
-    DocumentSet { shelf: Shelf, id: Arc<str>, body: Option<Digest> },
+    DocumentSet { shelf: DocumentKind, id: Arc<str>, body: Option<Digest> },
 }
 
 impl Event {
@@ -243,7 +243,7 @@ impl Event {
 
     /// The project that it sets or removes.
     pub fn project(&self) -> Option<&str> {
-        if let Self::DocumentSet { shelf: Shelf::Project, id, .. } = self { Some(id) } else { None }
+        if let Self::DocumentSet { shelf: DocumentKind::Project, id, .. } = self { Some(id) } else { None }
     }
 
     /// The prompt and scope that an event is about, if it is about one.
@@ -272,7 +272,7 @@ impl Event {
             | Self::ScopeCreated { text: blob, .. }
             | Self::Erased(Erasure::Grants { grants: blob, .. })
             | Self::TokenCreated { grants: blob, .. } => Some(blob),
-            Self::DocumentSet { shelf, body, .. } if *shelf != Shelf::Project => body.as_ref(),
+            Self::DocumentSet { shelf, body, .. } if *shelf != DocumentKind::Project => body.as_ref(),
             _ => None,
         }
     }

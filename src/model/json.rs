@@ -3,9 +3,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 
-use super::{Error, Result, limits};
+use super::{Code, Error, Result, limits};
 
-const INTEGER_TOO_LARGE: &str = "integer_too_large";
 /// An integer with fewer digits fits in 64 bits.
 const LONG_DIGITS: usize = 19;
 
@@ -23,7 +22,7 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 /// The object or list that `text` is, if it is one.
 pub fn structured(text: &str) -> Result<Option<serde_json::Value>> {
     match Some(text).filter(|text| text.trim_start().starts_with(['{', '['])).map(|text| parse(text.as_bytes())) {
-        Some(Err(error)) if error.code == INTEGER_TOO_LARGE => Err(error),
+        Some(Err(error)) if error.code == Code::IntegerTooLarge => Err(error),
         parsed => Ok(parsed.and_then(Result::ok)),
     }
 }
@@ -33,10 +32,10 @@ fn explain<T: DeserializeOwned>(bytes: &[u8], error: &serde_json::Error) -> Erro
     let message = text.rsplit_once(" at line ").map_or(text.as_str(), |(message, _)| message);
     let line = error.line();
     if error.classify() != Category::Data {
-        return Error::malformed("invalid_json", format!("invalid JSON at column {}: {message}", error.column()))
+        return Error::new(Code::InvalidJson, format!("invalid JSON at column {}: {message}", error.column()))
             .on_line(line);
     }
-    let refusal = Error::refused("invalid_field", without_value(message)).on_line(line);
+    let refusal = Error::new(Code::InvalidField, without_value(message)).on_line(line);
     match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes)) {
         Err(error) if error.path().iter().next().is_some() => refusal.in_field(error.path()),
         _ => refusal,
@@ -55,7 +54,8 @@ fn without_value(message: &str) -> String {
 
 /// The bytes that are in no string, with their offsets.
 fn outside_strings(bytes: &[u8]) -> impl Iterator<Item = (usize, u8)> {
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     bytes.iter().copied().enumerate().filter(move |(_, byte)| {
         match byte {
             _ if escaped => escaped = false,
@@ -81,7 +81,7 @@ fn check_depth(bytes: &[u8]) -> Result<()> {
         }
         if depth > limits::JSON_DEPTH {
             let message = format!("the JSON is nested too deep; the limit is {} levels", limits::JSON_DEPTH);
-            return Err(Error::refused("too_deep", message).on_line(line_at(bytes, offset)));
+            return Err(Error::new(Code::TooDeep, message).on_line(line_at(bytes, offset)));
         }
     }
     Ok(())
@@ -108,7 +108,7 @@ fn check_integers(bytes: &[u8]) -> Result<()> {
 }
 
 pub fn integer_too_large() -> Error {
-    Error::refused(INTEGER_TOO_LARGE, "an integer has over 64 bits, which is the limit").hint("send it as a string")
+    Error::new(Code::IntegerTooLarge, "an integer has over 64 bits, which is the limit").hint("send it as a string")
 }
 
 /// The line, from 1, that holds the byte at `offset`.

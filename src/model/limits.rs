@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
@@ -73,11 +73,11 @@ pub fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
 
 pub fn check_count(what: &str, count: usize, limit: usize) -> Result<()> {
     if count > limit {
-        return Err(Error::refused("too_many", format!("{count} {what}; the limit is {limit}")));
+        return Err(Error::new(Code::TooMany, format!("{count} {what}; the limit is {limit}")));
     }
     Ok(())
 }
 
 pub fn output_too_large() -> Error {
-    Error::refused("output_too_large", format!("the rendered output is over the limit of {}", Size(OUTPUT_BYTES)))
+    Error::new(Code::OutputTooLarge, format!("the rendered output is over the limit of {}", Size(OUTPUT_BYTES)))
 }

@@ -2,6 +2,7 @@
 
 mod blob;
 mod catalogue;
+mod code;
 mod content;
 pub mod diff;
 pub mod edit;
@@ -28,6 +29,7 @@ mod warning;
 
 pub use blob::{Blobs, Digest, Staged, Store, decode, encode};
 pub use catalogue::*;
+pub use code::{Code, CodeRow, Retry};
 pub use content::*;
 pub use erasure::*;
 pub use error::{Cause, Error, ErrorKind, Place, Result, suggestion};

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use super::{Error, Result, limits};
+use super::{Code, Error, Result, limits};
 
 /// Parses a string where it lies, without a copy.
 pub(crate) struct Parsed<T>(pub std::marker::PhantomData<T>);
@@ -101,7 +101,7 @@ pub fn check_title(what: &str, text: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::refused("invalid_name", format!("invalid {what} {}: {fault}", quoted(text))))
+    Err(Error::new(Code::InvalidName, format!("invalid {what} {}: {fault}", quoted(text))))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -139,7 +139,7 @@ impl FromStr for Name {
         } else {
             return Ok(Self(name));
         };
-        Err(Error::refused("invalid_name", format!("invalid name {}: {fault}", quoted(text))))
+        Err(Error::new(Code::InvalidName, format!("invalid name {}: {fault}", quoted(text))))
     }
 }
 
@@ -171,7 +171,7 @@ impl FromStr for Label {
         } else {
             return Ok(Self(label));
         };
-        Err(Error::refused("invalid_label", format!("invalid label {}: {fault}", quoted(text))))
+        Err(Error::new(Code::InvalidLabel, format!("invalid label {}: {fault}", quoted(text))))
     }
 }
 
@@ -214,7 +214,7 @@ impl FromStr for Reference {
         };
         let selector = if !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit()) {
             let too_big =
-                |_| Error::refused("invalid_reference", format!("{} is too large for a version", quoted(rest)));
+                |_| Error::new(Code::InvalidReference, format!("{} is too large for a version", quoted(rest)));
             Selector::Version(rest.parse().map_err(too_big)?)
         } else {
             Selector::Label(rest.parse()?)

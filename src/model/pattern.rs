@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::name::{check_title, nfc, quoted};
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 /// `*` stays within a segment. `**`, at the end, matches everything below.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -19,8 +19,8 @@ impl Patterns {
             let pattern = pattern.as_ref();
             check_title("pattern", pattern)?;
             if pattern.strip_suffix('*').unwrap_or(pattern).contains("**") {
-                return Err(Error::refused(
-                    "invalid_pattern",
+                return Err(Error::new(
+                    Code::InvalidPattern,
                     format!("in {}, `**` may only stand at the end", quoted(pattern)),
                 ));
             }

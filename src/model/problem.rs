@@ -38,6 +38,6 @@ impl From<&Error> for Problem {
 
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
-        Self::new(ErrorKind::from_status(problem.status), problem.code, problem.detail)
+        Self::new(problem.code.into(), problem.detail).with_kind(ErrorKind::from_status(problem.status))
     }
 }

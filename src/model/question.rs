@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -79,6 +79,6 @@ impl Question {
                 "a `score` takes a list of 2 to 10 texts, lowest first",
             ),
         };
-        if valid { Ok(()) } else { Err(Error::refused("invalid_content", rule)) }
+        if valid { Ok(()) } else { Err(Error::new(Code::InvalidContent, rule)) }
     }
 }

@@ -11,7 +11,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 
 use super::name::written_as_text;
-use super::{BUCKETS, Context, Digest, Error, Label, PromptId, Result, ScopeId, Selector};
+use super::{BUCKETS, Code, Context, Digest, Error, Label, PromptId, Result, ScopeId, Selector};
 
 /// Names the layout, and keeps a receipt from starting like a flag.
 const PREFIX: &str = "r1";
@@ -80,6 +80,6 @@ impl FromStr for Receipt {
             let trace: Trace = rmp_serde::from_slice(trace).ok()?;
             trace.bucket.is_none_or(|bucket| bucket < BUCKETS).then_some(Self { trace, seal: *seal })
         };
-        read().ok_or_else(|| Error::refused("invalid_receipt", "this is not a receipt, or not all of one"))
+        read().ok_or_else(|| Error::new(Code::InvalidReceipt, "this is not a receipt, or not all of one"))
     }
 }

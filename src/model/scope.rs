@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::name::{check_title, checked_text, nfc, quoted};
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 /// Widest first. The narrowest live layer wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -82,7 +82,7 @@ impl Scope {
 fn check_id(what: &str, id: &str) -> Result<()> {
     check_title(what, id)?;
     if id.contains(['/', '*']) {
-        return Err(Error::refused("invalid_scope", format!("invalid {what} {}: it holds `/` or `*`", quoted(id))));
+        return Err(Error::new(Code::InvalidScope, format!("invalid {what} {}: it holds `/` or `*`", quoted(id))));
     }
     Ok(())
 }
@@ -100,7 +100,7 @@ impl FromStr for Scope {
         let levels: Vec<&str> = parts.iter().map(|(level, _)| *level).collect();
         if !matches!(levels[..], ["user" | "project"] | ["project", "agent"] | ["project", "agent", "tool"]) {
             let forms = "use base, server, project:P, project:P/agent:A, project:P/agent:A/tool:T or user:U";
-            return Err(Error::refused("invalid_scope", format!("invalid scope {}: {forms}", quoted(text))));
+            return Err(Error::new(Code::InvalidScope, format!("invalid scope {}: {forms}", quoted(text))));
         }
         parts.iter().try_for_each(|(level, id)| check_id(level, id))?;
         Ok(Self(nfc(text)))
@@ -148,7 +148,7 @@ impl Scopes {
         }
         match (&self.project, &self.agent) {
             (Some(project), Some(agent)) => add("agent", agent, &["project:", project, "/agent:", agent])?,
-            (None, Some(_)) => return Err(Error::refused("invalid_scope", "an agent belongs to a project: name both")),
+            (None, Some(_)) => return Err(Error::new(Code::InvalidScope, "an agent belongs to a project: name both")),
             (_, None) => {}
         }
         if let Some(user) = &self.user {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Error, Result};
+use super::{Code, Digest, Error, Result};
 
 /// One for each percent.
 pub const BUCKETS: u8 = 100;
@@ -38,7 +38,7 @@ impl Split {
         let total: usize = shares.iter().map(|share| usize::from(share.percent)).sum();
         if total != usize::from(BUCKETS) || room.len() != shares.len() {
             let message = format!("the shares must name each version once and add up to 100; they add up to {total}");
-            return Err(Error::refused("invalid_split", message).in_field("split"));
+            return Err(Error::new(Code::InvalidSplit, message).in_field("split"));
         }
         let mut keep = |version: &u32| {
             room.get_mut(version).and_then(|left| left.checked_sub(1).map(|less| *left = less)).is_some()

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::name::{quoted, written_as_text};
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 /// Milliseconds since 1970, UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ impl FromStr for Time {
 
     fn from_str(text: &str) -> Result<Self> {
         let invalid =
-            |_| Error::refused("invalid_time", format!("{} is not a time like 2027-01-04T09:30:00Z", quoted(text)));
+            |_| Error::new(Code::InvalidTime, format!("{} is not a time like 2027-01-04T09:30:00Z", quoted(text)));
         Ok(Self(text.parse::<Timestamp>().map_err(invalid)?.as_millisecond()))
     }
 }

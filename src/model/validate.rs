@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::name::{check_title, quoted};
 use super::{
-    Content, DISABLE_EXTENDED_CONTEXT, Details, Error, Kind, Level, Message, Object, ROLES, Result, Syntax, Tool,
+    Code, Content, DISABLE_EXTENDED_CONTEXT, Details, Error, Kind, Level, Message, Object, ROLES, Result, Syntax, Tool,
     Variable, limits,
 };
 
 fn invalid(message: impl std::fmt::Display) -> Error {
-    Error::refused("invalid_content", message)
+    Error::new(Code::InvalidContent, message)
 }
 
 /// A code identifier, as Jinja reads it.
@@ -73,13 +73,13 @@ impl Content {
         let mut seen = HashSet::new();
         for section in self.sections() {
             check_title("section name", &section.name)?;
-            let refuse = |code, message| Err(Error::refused(code, message).in_section(&section.name));
+            let refuse = |code, message| Err(Error::new(code, message).in_section(&section.name));
             if !seen.insert(&section.name) {
-                return refuse("duplicate_section", "duplicate section name");
+                return refuse(Code::DuplicateSection, "duplicate section name");
             }
             if section.chat_only == Some(true) && section.workflow_only == Some(true) {
                 return refuse(
-                    "invalid_content",
+                    Code::InvalidContent,
                     "`chat_only` and `workflow_only` are both set, so it would never appear",
                 );
             }

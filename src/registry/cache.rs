@@ -52,7 +52,8 @@ impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
             .estimated_items_capacity(bytes as usize / 8192)
             .weight_capacity(bytes)
             .build();
-        let (options, hasher) = (options.expect("all is set"), DefaultHashBuilder::default());
+        let options = options.expect("all is set");
+        let hasher = DefaultHashBuilder::default();
         let entries = Cache::with_options(options, ByBytes, hasher, DefaultLifecycle::default());
         Self { entries, times_cleared: AtomicU64::new(0), swept: Mutex::new(Instant::now()) }
     }

@@ -8,8 +8,8 @@ use crate::api::{
     Written,
 };
 use crate::decide::Command;
-use crate::model::{Error, Kind, Model, Provider, Result, Shelf};
-use crate::providers::{self, Holder};
+use crate::model::{Code, DocumentKind, Error, Kind, Model, Provider, Result};
+use crate::server::providers::{self, Holder};
 use crate::state::{Catalogue, NOW};
 
 pub(super) fn model_status(catalogue: &Catalogue, name: &str, kind: Kind) -> ModelStatus {
@@ -27,8 +27,8 @@ fn model_details(catalogue: &Catalogue, slug: &str) -> Option<ModelDetails> {
     Some(ModelDetails { slug: slug.into(), model: model.clone(), driver: provider.driver, usable })
 }
 
-fn missing(shelf: Shelf, slug: &str) -> Error {
-    Error::not_found("document_not_found", format!("there is no {shelf} `{slug}`"))
+fn missing(shelf: DocumentKind, slug: &str) -> Error {
+    Error::new(Code::DocumentNotFound, format!("there is no {shelf} `{slug}`"))
 }
 
 impl Registry {
@@ -45,7 +45,7 @@ impl Registry {
     pub fn provider(&self, call: &Call, slug: &str, when: &AsOf) -> Result<ProviderDetails> {
         call.caller.require_admin()?;
         let provider =
-            self.catalogue_at(call, when)?.providers.get(slug).ok_or_else(|| missing(Shelf::Provider, slug))?;
+            self.catalogue_at(call, when)?.providers.get(slug).ok_or_else(|| missing(DocumentKind::Provider, slug))?;
         Ok(self.provider_details(slug, provider))
     }
 
@@ -66,7 +66,7 @@ impl Registry {
     }
 
     pub fn model(&self, call: &Call, slug: &str, when: &AsOf) -> Result<ModelDetails> {
-        model_details(self.catalogue_at(call, when)?, slug).ok_or_else(|| missing(Shelf::Model, slug))
+        model_details(self.catalogue_at(call, when)?, slug).ok_or_else(|| missing(DocumentKind::Model, slug))
     }
 
     pub fn settings(&self, call: &Call, when: &AsOf) -> Result<Settings> {
@@ -95,20 +95,20 @@ impl Registry {
         if let (Some(request), Some(Some(_))) = (&mut call.request, &api_key) {
             request.fingerprint = self.vault.disguise(request.fingerprint);
         }
-        self.set_document(&call, Shelf::Provider, slug, Some(body), reason).await
+        self.set_document(&call, DocumentKind::Provider, slug, Some(body), reason).await
     }
 
     pub async fn set_model(&self, call: &Call, slug: String, request: SetModel) -> Result<Written> {
         let SetModel { provider, model_id, kind, enabled, structured_output, reason } = request;
         let model = Model { provider, model_id, kind, enabled, structured_output };
-        self.set_document(call, Shelf::Model, slug, Some(json!(model)), reason).await
+        self.set_document(call, DocumentKind::Model, slug, Some(json!(model)), reason).await
     }
 
     /// No body removes the document.
     pub async fn set_document(
         &self,
         call: &Call,
-        shelf: Shelf,
+        shelf: DocumentKind,
         id: String,
         body: Option<Value>,
         reason: Option<String>,

@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::{Call, Registry, Standing, Write};
-use crate::cluster::{Cluster, Insistence};
-use crate::model::{Error, ErrorKind, Result};
+use crate::cluster::{Cluster, TurnLease};
+use crate::model::{Code, Error, ErrorKind, Result};
 
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -46,7 +46,7 @@ impl Registry {
         let Some(cluster) = self.cluster.as_ref().filter(|_| self.is_starting.load(Relaxed)) else { return Ok(()) };
         cluster.check_ready()?;
         let cause = cluster.standing.borrow().fault.as_ref().map(|fault| format!(": {}", fault.message));
-        Err(Error::unavailable("not_ready", format!("this node is joining its cluster{}", cause.unwrap_or_default())))
+        Err(Error::new(Code::NotReady, format!("this node is joining its cluster{}", cause.unwrap_or_default())))
     }
 
     pub fn check_ready(&self) -> Result<()> {
@@ -60,8 +60,8 @@ impl Registry {
     }
 
     /// For a caller that builds its write again after a conflict, until it is done.
-    pub fn insist(&self) -> Option<Insistence<'_>> {
-        self.cluster.as_ref().map(|cluster| cluster.insist())
+    pub fn lease_turn(&self) -> Option<TurnLease<'_>> {
+        self.cluster.as_ref().map(|cluster| cluster.lease_turn())
     }
 
     /// Whether the cluster had commits that `call` has not seen, which this node now has. A refusal that is made

@@ -5,8 +5,8 @@ use super::{Call, Registry};
 use crate::api::{Budget, Condense, Render, Summary};
 use crate::decide::RunSubject;
 use crate::model::{Kind, Result, Scope};
-use crate::providers::Target;
 use crate::render::{Output, conversation, turn};
+use crate::server::providers::Target;
 use crate::state::NOW;
 
 pub(super) struct Filled {

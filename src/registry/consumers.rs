@@ -8,8 +8,8 @@ mod updates;
 use serde_json::value::RawValue;
 
 use super::Metrics;
-use crate::api::consumers::{ANSWER_BYTES, ANSWER_FULL};
-use crate::model::{Error, ErrorKind, limits};
+use crate::api::consumers::ANSWER_BYTES;
+use crate::model::{Code, Error, limits};
 
 pub struct Consumers {
     outcomes: outcomes::Outcomes,
@@ -37,5 +37,5 @@ fn raw(value: &impl serde::Serialize) -> Box<RawValue> {
 
 fn answer_full() -> Error {
     let message = format!("the answer would be over the limit of {}", limits::Size(ANSWER_BYTES));
-    Error::new(ErrorKind::TooLarge, ANSWER_FULL, message).hint("ask for less at once")
+    Error::new(Code::AnswerFull, message).hint("ask for less at once")
 }

@@ -30,7 +30,8 @@ impl Registry {
             };
             let mut prompt = packaged().find(|prompt| *prompt.name == *name).expect("it is packaged");
             // Text that was only seeded is nobody's edit, so there is nothing to conflict with.
-            let (state, seeded) = (self.state(), Packed::new(&prompt.content)?.id());
+            let state = self.state();
+            let seeded = Packed::new(&prompt.content)?.id();
             let line =
                 state.find(name, NOW).map(|prompt| &prompt.base).filter(|line| line.claim(&file.label).is_none());
             let is_seeded = line.and_then(|line| line.labelled(&file.label, NOW)).is_some_and(|live| live.id == seeded);

@@ -14,7 +14,7 @@ use super::{Call, Registry, Write};
 use crate::api::edits::{EditPrompt, Edited};
 use crate::decide::{self, Command, Outcome, Pointer, Save};
 use crate::model::edit::Edit;
-use crate::model::{Content, Error, Name, Permission, Place, Result, Scope, Store, Warning, limits};
+use crate::model::{Code, Content, Error, Name, Permission, Place, Result, Scope, Store, Warning, limits};
 use crate::state::NOW;
 use start::Start;
 
@@ -47,7 +47,7 @@ type Adapt<'a> = &'a (dyn Fn(&Content) -> Vec<Edit> + Sync);
 impl Registry {
     pub async fn edit(&self, call: &Call, request: EditPrompt) -> Result<Edited> {
         if request.edits.is_empty() {
-            return Err(Error::refused("invalid_field", "there is nothing to change").in_field("edits"));
+            return Err(Error::new(Code::InvalidField, "there is nothing to change").in_field("edits"));
         }
         limits::check_count("edits", request.edits.len(), limits::SECTIONS)?;
         self.edit_with(call, request, &|_| Vec::new()).await
@@ -55,7 +55,8 @@ impl Registry {
 
     /// As `edit`. `adapt` is called for each attempt, and its edits come first.
     pub async fn edit_with(&self, call: &Call, request: EditPrompt, adapt: Adapt<'_>) -> Result<Edited> {
-        let (name, scope) = (&request.name, request.scope.clone().unwrap_or_default());
+        let name = &request.name;
+        let scope = request.scope.clone().unwrap_or_default();
         // Before any lookup, whose errors tell of sections. A first layer can be saved with either right.
         let is_new_layer = !scope.is_base() && call.state.find(name, NOW).is_none_or(|it| it.line(&scope).is_none());
         if !(is_new_layer && call.caller.may(Permission::Create, name, &scope)) {
@@ -63,7 +64,9 @@ impl Registry {
         }
         let queue = self.edits.queue(name, &scope)?;
         let _turn = queue.lock().await;
-        let (mut attempts, mut insistence, mut may_be_behind) = (1, None, true);
+        let mut attempts = 1;
+        let mut lease = None;
+        let mut may_be_behind = true;
         loop {
             let call = Call { state: self.state(), ..call.clone() };
             if let Some(outcome) = self.first_answer(&call)? {
@@ -74,9 +77,9 @@ impl Registry {
                 prepared => prepared?,
             };
             match self.write(&call, write).await {
-                Err(error) if error.code == "stale_label" && attempts < ATTEMPTS => {
+                Err(error) if error.code == Code::StaleLabel && attempts < ATTEMPTS => {
                     attempts += 1;
-                    insistence.get_or_insert_with(|| self.insist());
+                    lease.get_or_insert_with(|| self.lease_turn());
                 }
                 outcome => {
                     let mut edited = self.edited(&request, outcome?)?;
@@ -141,7 +144,8 @@ impl Registry {
     /// Reads the state at the outcome's revision, so that a retry gets the same answer.
     fn edited(&self, request: &EditPrompt, outcome: Outcome) -> Result<Edited> {
         let Outcome { revision, mut saved, warnings, proposal, .. } = outcome;
-        let (saved, state) = (saved.pop().expect("a save has a result"), self.state());
+        let saved = saved.pop().expect("a save has a result");
+        let state = self.state();
         let (prompt, header) = state.get(&saved.name, revision)?;
         let line = prompt.line(&saved.scope).expect("a version was saved to it");
         let label = request.label.as_ref().unwrap_or(&header.default_label);

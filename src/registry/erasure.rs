@@ -4,11 +4,11 @@ mod search;
 
 use std::sync::Arc;
 
-pub(super) use search::Found;
-
 use super::{Call, Registry, Write};
 use crate::api::erasure::{EraseRequest, ErasureReport};
-use crate::model::{Error, Level, Result, Scope};
+use crate::model::{Code, Error, Level, Result, Scope};
+
+pub(super) use search::Found;
 
 /// Anything shorter stands in too much else, such as the field names of stored records.
 const SHORTEST_BYTES: usize = 6;
@@ -22,7 +22,7 @@ pub struct Target {
 
 impl Target {
     pub fn new(text: Option<&str>, scope: Option<Scope>) -> Result<Self> {
-        let invalid = |field, message: &str| Err(Error::refused("invalid_erasure", message).in_field(field));
+        let invalid = |field, message: &str| Err(Error::new(Code::InvalidErasure, message).in_field(field));
         let needle = match (text, &scope) {
             (Some(text), None) if text.trim().len() >= SHORTEST_BYTES => text,
             (Some(_), None) => return invalid("text", &format!("give at least {SHORTEST_BYTES} bytes of it")),
@@ -49,7 +49,7 @@ impl Registry {
         let target = Target::new(text.as_deref(), scope)?;
         if reason.as_ref().is_some_and(|reason| target.is_in(reason.as_bytes())) {
             let message = "it repeats what is to be erased, and would keep that in the log";
-            return Err(Error::refused("invalid_erasure", message).in_field("reason"));
+            return Err(Error::new(Code::InvalidErasure, message).in_field("reason"));
         }
         Write::new([], reason.clone()).check()?;
 
@@ -60,6 +60,6 @@ impl Registry {
             let Found { erase, report, .. } = target.search(&self.stored.log, &call.state)?;
             Ok(ErasureReport { in_use: erase.uses(&call.state, &*self.stored)?, ..report })
         });
-        search.await.map_err(|_| Error::unavailable("stopping", "the search was cut short"))?
+        search.await.map_err(|_| Error::new(Code::Stopping, "the search was cut short"))?
     }
 }

@@ -25,7 +25,8 @@ impl Registry {
         let history = state.scope_id(scope).and_then(|scope| state.evaluations.get(&(prompt, scope, version)));
         let Some((revision, digest)) = history.and_then(|history| history.entry(at)) else { return Ok(None) };
         let Some(bytes) = unless_erased(self.stored.blob(digest))? else { return Ok(None) };
-        let (commit, evaluation) = (self.stored.commit(*revision)?, decode(&bytes)?);
+        let commit = self.stored.commit(*revision)?;
+        let evaluation = decode(&bytes)?;
         let actor = commit.actor.subject.to_string();
         Ok(Some(EvaluationDetails { evaluation, revision: *revision, time: commit.time(), actor }))
     }

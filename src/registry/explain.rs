@@ -12,7 +12,8 @@ impl Registry {
     /// What a render's `explain` gives, without needing the variables for one.
     pub async fn explanation(&self, call: &Call, request: FetchPlan) -> Result<Explanation> {
         let FetchPlan { reference, context, key, project, agent, user, at } = request;
-        let (at, scopes) = (self.revision_at(call, at)?, Scopes { project, agent, user });
+        let at = self.revision_at(call, at)?;
+        let scopes = Scopes { project, agent, user };
         let read = |selected: &Selected| {
             let own = selected.selection.root().own();
             let parts = self.explain(call, selected, context, at)?;

@@ -11,7 +11,7 @@ use super::audit::filter::Filter;
 use super::{Call, Registry, now};
 use crate::api::audit::{FollowEvents, ReadEvents};
 use crate::api::{CommitView, Cursor, EventView, Events, page_size};
-use crate::model::{Caller, Commit, Error, Result};
+use crate::model::{Caller, Code, Commit, Error, Result};
 use crate::state::State;
 
 /// How many commits one page may look through, so that a filter that matches little still answers soon.
@@ -36,7 +36,7 @@ impl Registry {
                 "the cursor {cursor} is from another history; this log ends at {}",
                 self.cursor(state.revision)
             );
-            return Err(Error::conflict("other_history", message).hint("read everything again, then follow from there"));
+            return Err(Error::new(Code::OtherHistory, message).hint("read everything again, then follow from there"));
         }
         Ok(cursor.revision)
     }
@@ -65,7 +65,8 @@ impl Registry {
         reverse: bool,
         size: usize,
     ) -> Result<Events> {
-        let (mut page, mut scanned) = (Events { events: Vec::new(), next: None }, 0);
+        let mut page = Events { events: Vec::new(), next: None };
+        let mut scanned = 0;
         if revisions.is_empty() {
             return Ok(page);
         }
@@ -132,9 +133,12 @@ impl Registry {
         filter: Filter,
         after: u64,
     ) -> impl Stream<Item = Result<CommitView>> + Send + 'static {
-        let (filter, start) = (Arc::new(filter), (self.revisions(), after, VecDeque::new()));
+        let filter = Arc::new(filter);
+        let start = (self.revisions(), after, VecDeque::new());
         futures_util::stream::try_unfold(start, move |(mut revisions, mut read_to, mut ready)| {
-            let (registry, caller, filter) = (self.clone(), caller.clone(), filter.clone());
+            let registry = self.clone();
+            let caller = caller.clone();
+            let filter = filter.clone();
             async move {
                 loop {
                     if ready.is_empty() {
@@ -147,7 +151,8 @@ impl Registry {
                     }
                     if let Some(revision) = ready.front().map(|first| first.notice.revision) {
                         let count = ready.partition_point(|event| event.notice.revision == revision);
-                        let (history, events) = (registry.history().into(), ready.drain(..count).collect());
+                        let history = registry.history().into();
+                        let events = ready.drain(..count).collect();
                         return Ok(Some((CommitView { history, revision, events }, (revisions, read_to, ready))));
                     }
                 }

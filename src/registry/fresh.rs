@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Registry;
 use crate::api::Cursor;
-use crate::api::freshness::{BEHIND, HISTORIES};
-use crate::model::{Error, Result};
+use crate::api::freshness::HISTORIES;
+use crate::model::{Code, Error, Result};
 
 /// Far longer than a commit takes to arrive, and short enough to leave a client the time to try another node.
 const WAIT: Duration = Duration::from_secs(1);
@@ -24,7 +24,8 @@ impl Registry {
     /// Returns once the state is as new as the value of `Promptd-Min-Revision` asks. Call it before
     /// `authenticate`: the token may be in a commit that has yet to arrive.
     pub async fn reach(&self, header: &[u8]) -> Result<()> {
-        let (standing, mut wanted) = (self.standing(), 0);
+        let standing = self.standing();
+        let mut wanted = 0;
         for Cursor { history, revision } in cursors(header)? {
             // A place in another history will never come. Nor will a later one in the history of a daemon that is
             // alone, whose folder must have been put back to an older copy. Their callers have to start afresh.
@@ -37,10 +38,8 @@ impl Registry {
         }
         match self.state().revision {
             head if head >= wanted => Ok(()),
-            head => {
-                Err(Error::unavailable(BEHIND, format!("this node is at revision {head}, and not yet at {wanted}"))
-                    .hint("nothing was done; try again, or try another node"))
-            }
+            head => Err(Error::new(Code::Behind, format!("this node is at revision {head}, and not yet at {wanted}"))
+                .hint("nothing was done; try again, or try another node")),
         }
     }
 }
@@ -49,6 +48,6 @@ fn cursors(header: &[u8]) -> Result<Vec<Cursor>> {
     let parse = |text: &str| text.split(',').take(HISTORIES + 1).map(|cursor| cursor.trim().parse().ok()).collect();
     str::from_utf8(header).ok().and_then(parse).filter(|all: &Vec<_>| all.len() <= HISTORIES).ok_or_else(|| {
         let message = format!("Promptd-Min-Revision must be a revision, or up to {HISTORIES} of HISTORY:REVISION");
-        Error::malformed("invalid_header", message)
+        Error::new(Code::InvalidHeader, message)
     })
 }

@@ -34,7 +34,8 @@ pub(super) fn add<M: Metric + Clone>(
 impl Metrics {
     pub(super) fn new() -> Self {
         let mut registry = prometheus_client::registry::Registry::with_prefix("promptd");
-        let (gauges, canaries) = (Gauges::new(&mut registry), Canaries::new());
+        let gauges = Gauges::new(&mut registry);
+        let canaries = Canaries::new();
         add(&mut registry, "canary_uses", "Reads of a split label, by the version served", canaries.uses.clone());
         Self { gauges, canaries, cluster: crate::cluster::Metrics::new(&mut registry), registry: Mutex::new(registry) }
     }

@@ -42,6 +42,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use arc_swap::ArcSwapOption;
 use tokio::sync::watch;
 
+use crate::api::Status;
+use crate::api::nats::NatsStatus;
+use crate::cluster::Cluster;
+use crate::log::{Folder, Log};
+use crate::model::{At, Caller, Code, Digest, Error, RequestId, Result, Time, limits};
+use crate::sandbox::{self, Sandbox};
+use crate::server::providers::{self, Vault};
+use crate::state::State;
+
 pub use cache::Stored;
 pub use defaults::DEFAULTS_SOURCE;
 pub use fresh::Standing;
@@ -49,15 +58,6 @@ pub use metrics::Metrics;
 pub use reads::Prepared;
 pub use tokens::reset_admin_token;
 pub use writer::{Write, Writer};
-
-use crate::api::Status;
-use crate::api::nats::NatsStatus;
-use crate::cluster::Cluster;
-use crate::log::{Folder, Log};
-use crate::model::{At, Caller, Digest, Error, ErrorKind, RequestId, Result, Time, limits};
-use crate::providers::{self, Vault};
-use crate::sandbox::{self, Sandbox};
-use crate::state::State;
 
 pub struct Registry {
     /// First, so that it is dropped, and its last commit synced, before the folder's lock goes.
@@ -122,10 +122,12 @@ impl Registry {
         stored.log.catch_up(&mut state, u64::MAX).map_err(|error| error.in_file(folder.log_path().display()))?;
         let metrics = Metrics::new();
         let vault = Vault::open(&folder, providers.secret_key_file.as_deref())?;
-        let (caches, consumers) = (Arc::new(cache::Answers::new()), Arc::new(consumers::Consumers::new(&metrics)));
+        let caches = Arc::new(cache::Answers::new());
+        let consumers = Arc::new(consumers::Consumers::new(&metrics));
         let webhooks = webhooks::Webhooks::new(&metrics, cluster.as_deref());
         let clear_caches = {
-            let (caches, consumers) = (caches.clone(), consumers.clone());
+            let caches = caches.clone();
+            let consumers = consumers.clone();
             Box::new(move || {
                 caches.clear();
                 consumers.clear_caches();
@@ -182,8 +184,7 @@ impl Registry {
         self.check_started()?;
         let state = self.state();
         let token = state.token_by_secret(&self.token_digest(secret)?);
-        let token =
-            token.ok_or_else(|| Error::new(ErrorKind::Unauthenticated, "unknown_token", "this token is not known"))?;
+        let token = token.ok_or_else(|| Error::new(Code::UnknownToken, "this token is not known"))?;
         token.check_valid(now())?;
         Ok(Call { caller: token.caller.clone(), state, request: None })
     }
@@ -192,11 +193,7 @@ impl Registry {
     pub fn authenticate_header(&self, header: Option<&str>) -> Result<Call> {
         match header.and_then(|value| value.split_once(' ')) {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => self.authenticate(secret.trim()),
-            _ => Err(Error::new(
-                ErrorKind::Unauthenticated,
-                "missing_token",
-                "send the header `Authorization: Bearer TOKEN`",
-            )),
+            _ => Err(Error::new(Code::MissingToken, "send the header `Authorization: Bearer TOKEN`")),
         }
     }
 
@@ -211,12 +208,13 @@ impl Registry {
         match at {
             None => Ok(head),
             Some(At::Revision(revision)) if revision <= head => Ok(revision),
-            Some(At::Revision(revision)) => Err(Error::not_found(
-                "revision_not_found",
+            Some(At::Revision(revision)) => Err(Error::new(
+                Code::RevisionNotFound,
                 format!("there is no revision {revision}; the newest is {head}"),
             )),
             Some(At::Time(time)) => {
-                let (mut low, mut high) = (0, head);
+                let mut low = 0;
+                let mut high = head;
                 while low < high {
                     let middle = high - (high - low) / 2;
                     if self.stored.commit(middle)?.time() <= time { low = middle } else { high = middle - 1 }

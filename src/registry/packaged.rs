@@ -33,7 +33,8 @@ pub(super) fn packaged() -> impl Iterator<Item = Prompt> {
 impl Registry {
     /// Creates each packaged prompt that is missing, in one commit.
     pub async fn seed(&self, call: &Call, reason: Option<String>) -> Result<Seeded> {
-        let (mut commands, mut names) = (Vec::new(), Vec::new());
+        let mut commands = Vec::new();
+        let mut names = Vec::new();
         for Prompt { name, scope, content, details, .. } in packaged() {
             call.caller.require(Permission::Create, &name, &scope)?;
             names.push(name.clone());

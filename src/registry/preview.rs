@@ -64,9 +64,11 @@ impl Registry {
     /// Leaves in `preview` what it found before a failure.
     async fn fill_preview(&self, call: &Call, mut request: Render, preview: &mut Preview) -> Result<()> {
         preview.templates = request.draft.as_deref().map(template_tokens).unwrap_or_default();
-        let (at, context) = (self.revision_at(call, request.at)?, request.context);
+        let at = self.revision_at(call, request.at)?;
+        let context = request.context;
         let read = |selected: &Selected| {
-            let (selection, compiled) = (&selected.selection, self.compiled(selected, context)?);
+            let selection = &selected.selection;
+            let compiled = self.compiled(selected, context)?;
             if !selected.is_draft {
                 preview.templates = template_tokens(&*selected.store.content(&selection.root().own().version.content)?);
             }

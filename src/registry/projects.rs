@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Call, Registry, Stored};
 use crate::api::{ListProjects, Project, Projects, ShowProject, Written, first_page};
-use crate::model::{Error, Object, Permission, Result, Shelf, Store, decode, limits};
+use crate::model::{Code, DocumentKind, Error, Object, Permission, Result, Store, decode, limits};
 use crate::render::jinja::ProjectLookup;
 
 /// The id is a template's value, so no error repeats it.
@@ -18,8 +18,8 @@ fn read(stored: &Stored, call: &Call, id: &str, at: u64) -> Result<Object> {
     }
     let digest = call
         .state
-        .document(Shelf::Project, id, at)
-        .ok_or_else(|| Error::not_found("project_not_found", "there is no such project"))?;
+        .document(DocumentKind::Project, id, at)
+        .ok_or_else(|| Error::new(Code::ProjectNotFound, "there is no such project"))?;
     decode(&stored.blob(digest)?)
 }
 
@@ -29,7 +29,7 @@ impl Registry {
     }
 
     pub fn projects(&self, call: &Call, request: &ListProjects) -> Result<Projects> {
-        let ids = call.state.shelf(Shelf::Project, self.revision_at(call, request.at)?).map(|(id, _)| id);
+        let ids = call.state.shelf(DocumentKind::Project, self.revision_at(call, request.at)?).map(|(id, _)| id);
         let readable = ids.filter(|id| {
             Some(*id) > request.after.as_deref() && call.caller.may_in_some_scope(Permission::ProjectRead, id)
         });
@@ -45,12 +45,14 @@ impl Registry {
         document: Option<Object>,
         reason: Option<String>,
     ) -> Result<Written> {
-        self.set_document(call, Shelf::Project, id, document.map(Value::Object), reason).await
+        self.set_document(call, DocumentKind::Project, id, document.map(Value::Object), reason).await
     }
 
     /// Answers `project(id)` for one render: with the caller's rights, at the render's revision, each id once.
     pub(super) fn project_lookup(&self, call: &Call, at: u64) -> ProjectLookup {
-        let (stored, call, found) = (self.stored.clone(), call.clone(), Mutex::new(HashMap::<String, Value>::new()));
+        let stored = self.stored.clone();
+        let call = call.clone();
+        let found = Mutex::new(HashMap::<String, Value>::new());
         Arc::new(move |id| {
             let mut found = found.lock();
             if !found.contains_key(id) {

@@ -31,7 +31,8 @@ impl Prepared {
     /// With its size, for the cache.
     pub(super) fn weighed(answer: &impl serde::Serialize) -> (Self, usize) {
         let json = serde_json::to_vec(answer).expect("the answer has only string keys");
-        let (etag, bytes) = (format!("\"{:.32}\"", Digest::of(&json)), json.len());
+        let etag = format!("\"{:.32}\"", Digest::of(&json));
+        let bytes = json.len();
         (Self { json: json.into_boxed_slice().into(), etag: etag.into() }, bytes)
     }
 }
@@ -112,8 +113,8 @@ impl Registry {
 
     pub fn prompts(&self, call: &Call, request: &ListPrompts) -> Result<Prompts> {
         let at = self.revision_at(call, request.at)?;
-        let (scope, prefix) =
-            (request.scope.clone().unwrap_or_default(), request.prefix.as_deref().unwrap_or_default());
+        let scope = request.scope.clone().unwrap_or_default();
+        let prefix = request.prefix.as_deref().unwrap_or_default();
         let after = request.after.as_deref().unwrap_or_default();
         let in_range =
             call.state.prompts_from(prefix.max(after), at).take_while(|(_, header)| header.name.starts_with(prefix));
@@ -130,7 +131,8 @@ impl Registry {
     }
 
     pub fn prompt(&self, call: &Call, request: &ShowPrompt) -> Result<PromptDetails> {
-        let (name, scope) = (&request.name, request.scope.clone().unwrap_or_default());
+        let name = &request.name;
+        let scope = request.scope.clone().unwrap_or_default();
         if !call.caller.may_see(name, &scope) {
             call.caller.require(Permission::Read, name, &scope)?;
         }
@@ -148,7 +150,8 @@ impl Registry {
     }
 
     pub fn versions(&self, call: &Call, request: &ListVersions) -> Result<Versions> {
-        let (name, scope) = (&request.name, request.scope.clone().unwrap_or_default());
+        let name = &request.name;
+        let scope = request.scope.clone().unwrap_or_default();
         require_content(&call.caller, name, &scope)?;
         let view = View { state: &call.state, at: self.revision_at(call, request.at)?, scopes: &[] };
         let (prompt, _) = call.state.get(name, view.at)?;
@@ -165,7 +168,8 @@ impl Registry {
         let readable = numbers
             .filter_map(|number| line.version_at(number, view.at))
             .filter(|version| reads_drafts || version.released.is_some());
-        let (mut versions, mut bytes) = (Vec::<VersionDetails>::new(), 0);
+        let mut versions = Vec::<VersionDetails>::new();
+        let mut bytes = 0;
         for version in readable {
             if versions.len() == page_size(request.limit) || bytes > limits::REQUEST_BYTES {
                 return Ok(Versions { next: versions.last().map(|last| last.version), versions });
@@ -188,7 +192,8 @@ impl Registry {
         version: &Version,
         with_content: bool,
     ) -> Result<VersionDetails> {
-        let (commit, facts) = (self.stored.commit(version.revision)?, &version.facts);
+        let commit = self.stored.commit(version.revision)?;
+        let facts = &version.facts;
         let linked =
             facts.links().filter_map(|link| view.select(link).ok()).flat_map(|selection| selection.variables());
         let variables: indexmap::IndexSet<String> = facts.variables.iter().cloned().chain(linked).collect();
@@ -227,7 +232,8 @@ impl Registry {
                 self.stored.content(&version.content)?,
             ))
         };
-        let ((from, before), (to, after)) = (side(&request.from)?, side(&request.to)?);
+        let (from, before) = side(&request.from)?;
+        let (to, after) = side(&request.to)?;
         Ok(Difference { from, to, changes: diff::diff(&before, &after) })
     }
 }

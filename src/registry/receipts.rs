@@ -2,7 +2,7 @@
 
 use super::{Call, Registry};
 use crate::api::Render;
-use crate::model::{At, Context, Digest, Error, Level, Receipt, Reference, Result, Scopes, Trace};
+use crate::model::{At, Code, Context, Digest, Error, Level, Receipt, Reference, Result, Scopes, Trace};
 use crate::render::Selection;
 
 impl Registry {
@@ -44,15 +44,16 @@ impl Registry {
     /// Fills in what the request's receipt says, if it has one. The caller's own rights are checked as for any read.
     pub(super) fn redeem(&self, call: &Call, request: &mut Render) -> Result<()> {
         let Some(receipt) = &request.receipt else { return Ok(()) };
-        let (trace, state) = (&receipt.trace, &call.state);
+        let trace = &receipt.trace;
+        let state = &call.state;
         if request.reference.is_some()
             || request.draft.is_some()
             || request.at.is_some()
             || request.key.is_some()
             || !request.scopes.is_empty()
         {
-            return Err(Error::refused(
-                "invalid_field",
+            return Err(Error::new(
+                Code::InvalidField,
                 "a receipt stands in place of `ref`, `draft`, `at`, `key` and `scopes`",
             ));
         }
@@ -61,18 +62,20 @@ impl Registry {
         let Some(prompt) = state.prompts.get(trace.prompt.0 as usize).filter(|_| is_ours) else {
             let message =
                 "this receipt is mistyped, or is from another registry or from commits that a restore left behind";
-            return Err(Error::conflict("other_history", message));
+            return Err(Error::new(Code::OtherHistory, message));
         };
         let mut scopes = Scopes::default();
         for id in &trace.scopes {
             let scope = state
                 .scope(*id)
-                .ok_or_else(|| Error::not_found("erased", "a user's scope that this render used has been erased"))?;
+                .ok_or_else(|| Error::new(Code::Erased, "a user's scope that this render used has been erased"))?;
             scopes.add(scope);
         }
         let name = prompt.name_at(trace.revision);
         request.reference = Some(Reference { name: name.clone(), selector: trace.selector() });
-        (request.scopes, request.context, request.at) = (scopes, trace.context(), Some(At::Revision(trace.revision)));
+        request.scopes = scopes;
+        request.context = trace.context();
+        request.at = Some(At::Revision(trace.revision));
         Ok(())
     }
 }

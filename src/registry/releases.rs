@@ -14,8 +14,8 @@ use crate::api::{
 use crate::decide::{self, Command, Situation};
 use crate::model::diff::{Change, diff, diff_documents};
 use crate::model::{
-    Caller, Content, Digest, Error, ErrorKind, Event, Name, Object, Permission, Policy, Result, Scope, Shelf, Split,
-    Store, decode,
+    Caller, Content, Digest, DocumentKind, Error, ErrorKind, Event, Name, Object, Permission, Policy, Result, Scope,
+    Split, Store, decode,
 };
 use crate::state::{Line, Position, Proposal, State, Version};
 
@@ -49,7 +49,7 @@ fn may_review_project(caller: &Caller, id: &str) -> bool {
 impl Registry {
     /// Any token may read them: they say what its own writes will meet.
     pub fn policies(&self, call: &Call, request: &AsOf) -> Result<Policies> {
-        let stored = call.state.shelf(Shelf::Policy, self.revision_at(call, request.at)?);
+        let stored = call.state.shelf(DocumentKind::Policy, self.revision_at(call, request.at)?);
         let policies = stored.map(|(id, digest)| Ok((id.into(), decode(&self.stored.blob(digest)?)?)));
         Ok(Policies { policies: policies.collect::<Result<_>>()? })
     }
@@ -57,7 +57,7 @@ impl Registry {
     pub async fn set_policy(&self, call: &Call, id: String, request: SetPolicy) -> Result<Written> {
         let SetPolicy { names, labels, rules, reason } = request;
         let body = Some(json!(Policy { names, labels, rules }));
-        self.set_document(call, Shelf::Policy, id, body, reason).await
+        self.set_document(call, DocumentKind::Policy, id, body, reason).await
     }
 
     pub async fn write_one(&self, call: &Call, command: Command, reason: Option<String>) -> Result<Written> {
@@ -96,8 +96,8 @@ impl Registry {
                 let error = decide::decide(self.situation(call), &[command]).err()?;
                 (error.kind == ErrorKind::Forbidden).then(|| error.to_string())
             };
-            (details.cannot_approve, details.cannot_reject) =
-                (refusal(Command::Approve(id)), refusal(Command::Reject(id)));
+            details.cannot_approve = refusal(Command::Approve(id));
+            details.cannot_reject = refusal(Command::Reject(id));
         }
         Ok(details)
     }
@@ -113,7 +113,8 @@ impl Registry {
             Some(version) => self.unless_erased(version),
             None => Ok(Some(Arc::default())),
         };
-        let (before, mut diffs) = (content(from)?, BTreeMap::new());
+        let before = content(from)?;
+        let mut diffs = BTreeMap::new();
         for version in target.versions().into_iter().filter(|version| Some(*version) != from) {
             let both = before.as_ref().zip(content(Some(version))?);
             diffs.extend(both.map(|(before, after)| (version, diff(before, &after))));
@@ -130,7 +131,7 @@ impl Registry {
             return Ok(None);
         };
         let read = |body: Option<&Digest>| body.map_or(Ok(Object::new()), |it| decode(&self.stored.blob(it)?));
-        let before = call.state.document(Shelf::Project, id, proposal.revision);
+        let before = call.state.document(DocumentKind::Project, id, proposal.revision);
         let diff = || Ok(diff_documents(&read(before)?, &read(body.as_ref())?));
         let is_shown = with_diff && may_review_project(&call.caller, id);
         let changes = if is_shown { crate::model::unless_erased(diff())? } else { None };
@@ -160,8 +161,10 @@ impl Registry {
             };
             match event {
                 Event::LabelMoved { prompt, label, from, to, split, .. } => {
-                    (step.label, step.from, step.to, step.split) =
-                        (Some(label.clone()), *from, *to, split.as_ref().map(Split::shares));
+                    step.label = Some(label.clone());
+                    step.from = *from;
+                    step.to = *to;
+                    step.split = split.as_ref().map(Split::shares);
                     // The text is a draft's, which only its editors and its reviewers may read.
                     let may_read = [Permission::Update, Permission::Promote]
                         .iter()

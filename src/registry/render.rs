@@ -10,7 +10,7 @@ use super::{Call, Prepared, Registry};
 use crate::api::{FetchPlan, ModelStatus, Render, Rendered};
 use crate::decide::{self, Save};
 use crate::model::{
-    Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store, Warning, bucket_of,
+    Code, Content, Context, Error, Level, Name, Permission, Result, Scope, Scopes, Staged, Store, Warning, bucket_of,
 };
 use crate::render::{Input, Output, Plan, Planned, Program, Selection, View, turn};
 
@@ -48,7 +48,9 @@ impl Registry {
 
     async fn select_and_fill(&self, call: &Call, mut request: Render) -> Result<Rendered> {
         self.redeem(call, &mut request)?;
-        let (at, context, explain) = (self.revision_at(call, request.at)?, request.context, request.explain);
+        let at = self.revision_at(call, request.at)?;
+        let context = request.context;
+        let explain = request.explain;
         let name = request.name.clone().or_else(|| Some(request.reference.as_ref()?.name.clone()));
         let read = |selected: &Selected| {
             let own = Some(selected.selection.root().own()).filter(|_| !selected.is_draft);
@@ -67,8 +69,8 @@ impl Registry {
             Ok((self.compiled(selected, context)?, about))
         };
         let (compiled, about) = self.select(call, &mut request, at, read).await?;
-        let (plan, Rendered { name, version, label, receipt, model_status, mut explanation, .. }) =
-            (&*compiled.plan, about);
+        let plan = &*compiled.plan;
+        let Rendered { name, version, label, receipt, model_status, mut explanation, .. } = about;
 
         let Filled { output, budget, summary } = self.fill_within_budget(call, &mut request, at, &compiled).await?;
         explanation.iter_mut().for_each(|explanation| add_skipped(explanation, plan, &output));
@@ -80,11 +82,13 @@ impl Registry {
     /// The first stage of a render, for a consumer to keep: one plan for each share of a split, and else just one.
     pub fn plans(&self, call: &Call, request: FetchPlan) -> Result<Vec<Planned>> {
         let FetchPlan { reference, context, project, agent, user, at, key: _ } = request;
-        let (at, scopes) = (self.revision_at(call, at)?, Scopes { project, agent, user }.named()?);
+        let at = self.revision_at(call, at)?;
+        let scopes = Scopes { project, agent, user }.named()?;
         call.caller.require_read(&reference.name, &scopes)?;
         let variants = View { state: &call.state, at, scopes: &scopes }.variants(&reference)?.into_iter().enumerate();
         let plans = variants.map(|(index, (buckets, selection))| {
-            let (keyless, own) = (index == 0, *selection.root().own());
+            let keyless = index == 0;
+            let own = *selection.root().own();
             require_version(&call.caller, own.name, own.scope, own.version)?;
             let selected = Selected {
                 selection,
@@ -151,12 +155,12 @@ impl Registry {
                 Box::pin(self.select_draft(call, request, *draft, scopes, read)).await
             }
             (None, Some(_)) => {
-                Err(Error::refused("invalid_field", "a draft is rendered against the present").in_field("at"))
+                Err(Error::new(Code::InvalidField, "a draft is rendered against the present").in_field("at"))
             }
             (Some(_), None) => {
-                Err(Error::refused("invalid_field", "`name` and `scope` go with `draft`; a `ref` takes `scopes`"))
+                Err(Error::new(Code::InvalidField, "`name` and `scope` go with `draft`; a `ref` takes `scopes`"))
             }
-            _ => Err(Error::refused("invalid_field", "give either `ref` or `draft`")),
+            _ => Err(Error::new(Code::InvalidField, "give either `ref` or `draft`")),
         }
     }
 

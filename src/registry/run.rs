@@ -14,8 +14,8 @@ use super::render::Selected;
 use super::{Call, Metrics, Registry, Write};
 use crate::api::{Ran, Render};
 use crate::decide::{Command, RunSubject};
-use crate::model::{Actor, Error, Kind, Permission, Result, RunRecord};
-use crate::providers::{self, Connections, OnText, Reply, Target};
+use crate::model::{Actor, Code, Error, Kind, Permission, Result, RunRecord};
+use crate::server::providers::{self, Connections, OnText, Reply, Target};
 use crate::state::NOW;
 
 const OK: &str = "ok";
@@ -60,7 +60,8 @@ struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     fn start(registry: &'a Registry, call: &Call, target: &'a Target, subject: RunSubject) -> Result<Self> {
-        let (mut active, most) = (registry.runs.active.lock(), registry.runs.most);
+        let mut active = registry.runs.active.lock();
+        let most = registry.runs.most;
         let count = active.entry(call.caller.actor.clone()).or_default();
         if *count == most {
             return Err(Error::busy(format!("this token has {most} runs under way, which is the limit")));
@@ -73,13 +74,15 @@ impl<'a> Attempt<'a> {
 
     /// Gives the record's revision once it is durable. The first poll queues it, and from then on it stands.
     async fn record(&mut self, outcome: &str) -> Option<u64> {
-        let (subject, runs) = (self.subject.take()?, &self.registry.runs);
+        let subject = self.subject.take()?;
+        let runs = &self.registry.runs;
         match outcome {
             OK => runs.succeeded.inc(),
             CANCELLED => runs.cancelled.inc(),
             _ => runs.failed.inc(),
         };
-        let (model, model_id) = (self.target.name.clone(), self.target.model.model_id.clone());
+        let model = self.target.name.clone();
+        let model_id = self.target.model.model_id.clone();
         let run = RunRecord { model, model_id, usage: self.reply.usage, outcome: outcome.into() };
         let written = self.registry.write(&self.call, Write::new([Command::RecordRun { subject, run }], None)).await;
         // The answer has been paid for, so the caller gets it all the same.
@@ -90,7 +93,8 @@ impl<'a> Attempt<'a> {
 impl Drop for Attempt<'_> {
     fn drop(&mut self) {
         self.record(CANCELLED).now_or_never();
-        let (mut active, actor) = (self.registry.runs.active.lock(), &self.call.caller.actor);
+        let mut active = self.registry.runs.active.lock();
+        let actor = &self.call.caller.actor;
         match active.get_mut(actor) {
             Some(count) if *count > 1 => *count -= 1,
             _ => drop(active.remove(actor)),
@@ -111,7 +115,8 @@ impl Registry {
     /// With `on_text`, a generative model streams its reply. Dropping the future cancels the call.
     pub async fn run(&self, call: &Call, mut request: Render, on_text: Option<OnText<'_>>) -> Result<Ran> {
         self.redeem(call, &mut request)?;
-        let (at, context) = (self.revision_at(call, request.at)?, request.context);
+        let at = self.revision_at(call, request.at)?;
+        let context = request.context;
         let name = request.name.clone().or_else(|| Some(request.reference.as_ref()?.name.clone()));
         if let Some(name) = name.as_ref().filter(|name| !call.caller.may_in_some_scope(Permission::Update, name)) {
             call.caller.require(Permission::Update, name, &Default::default())?;
@@ -124,17 +129,19 @@ impl Registry {
                 (RunSubject { prompt, scope: draft_scope, version: None }, None)
             } else {
                 call.caller.require(Permission::Update, own.name, own.scope)?;
-                let (prompt, version) = (Some(own.prompt.id), Some(own.version.number));
+                let prompt = Some(own.prompt.id);
+                let version = Some(own.version.number);
                 (RunSubject { prompt, scope: own.scope.clone(), version }, own.label.cloned())
             };
             Ok((self.compiled(selected, context)?, subject, label))
         };
         let (compiled, subject, label) = self.select(call, &mut request, at, read).await?;
-        let (plan, version) = (&*compiled.plan, subject.version);
+        let plan = &*compiled.plan;
+        let version = subject.version;
         let model = plan
             .model
             .as_deref()
-            .ok_or_else(|| Error::refused("no_model", "this version names no model to run it on").in_field("model"))?;
+            .ok_or_else(|| Error::new(Code::NoModel, "this version names no model to run it on").in_field("model"))?;
         let target = Target::new(call.state.catalogue(NOW), &self.vault, model, plan.kind)?;
 
         let Filled { output, budget, summary } = self.fill_within_budget(call, &mut request, at, &compiled).await?;
@@ -178,7 +185,8 @@ impl Registry {
         on_text: Option<OnText<'_>>,
         read: impl FnOnce(&Reply) -> Result<T>,
     ) -> Result<Called<T>> {
-        let (mut attempt, started) = (Attempt::start(self, call, target, subject)?, Instant::now());
+        let mut attempt = Attempt::start(self, call, target, subject)?;
+        let started = Instant::now();
         let answered = self.runs.connections.call(target, body, on_text, &mut attempt.reply).await;
         let duration = started.elapsed();
         let value = answered.and_then(|()| read(&attempt.reply)).map_err(|error| target.explain(&error));

@@ -31,7 +31,8 @@ fn excerpt(version: u32, content: &Content, word: &Finder) -> Option<Excerpt> {
     content.templates().into_iter().find_map(|(place, text)| {
         let folded = fold(text);
         let before = &folded[..word.find(folded.as_bytes())?];
-        let (index, start) = (before.matches('\n').count(), before.rfind('\n').map_or(0, |end| end + 1));
+        let index = before.matches('\n').count();
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
         let skipped = before[start..].chars().count().saturating_sub(LEAD);
         let shown: String = text.split('\n').nth(index)?.chars().skip(skipped).take(EXCERPT).collect();
         let text = format!("{}{}", if skipped > 0 { "…" } else { "" }, shown.trim());
@@ -55,13 +56,18 @@ fn words_left<'a>(header: &Header, words: &'a [Finder<'a>]) -> Vec<&'a Finder<'a
 impl Registry {
     /// It may read every prompt from disk, so call it off the runtime's threads.
     pub fn search(&self, call: &Call, request: &Search) -> Result<Found> {
-        let (at, size, base) = (self.revision_at(call, request.at)?, page_size(request.limit), Scope::default());
+        let at = self.revision_at(call, request.at)?;
+        let size = page_size(request.limit);
+        let base = Scope::default();
         let query = fold(&request.q);
         let words: Vec<Finder> = query.split_whitespace().map(Finder::new).collect();
         limits::check_count("words in a search", words.len(), WORDS)?;
 
-        let (caller, prefix) = (&call.caller, request.prefix.as_str());
-        let (mut found, mut folders, mut tags) = (Found::default(), BTreeMap::new(), BTreeMap::new());
+        let caller = &call.caller;
+        let prefix = request.prefix.as_str();
+        let mut found = Found::default();
+        let mut folders = BTreeMap::new();
+        let mut tags = BTreeMap::new();
         for (prompt, header) in call.state.prompts_from(prefix, at).take_while(|(_, it)| it.name.starts_with(prefix)) {
             let name: &str = &header.name;
             let is_wanted = header.archived == request.archived
@@ -77,7 +83,8 @@ impl Registry {
             if request.drafts && !draft {
                 continue;
             }
-            let (left, mut in_text) = (words_left(header, &words), None);
+            let left = words_left(header, &words);
+            let mut in_text = None;
             if !left.is_empty() {
                 if edits || caller.may(Permission::Read, name, &base) {
                     in_text = self.version_with(&left, header, line, newest, at)?;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::{Call, Registry, now};
 use crate::api::console::{Rights, ShowRights, SignInCode, StartedSession};
 use crate::log::random;
-use crate::model::{Digest, Error, ErrorKind, Permission, Result, Time};
+use crate::model::{Code, Digest, Error, Permission, Result, Time};
 
 const SESSION_PREFIX: &str = "pd_session.";
 const CODE_PREFIX: &str = "pd_code.";
@@ -17,7 +17,7 @@ const CODE_MILLIS: i64 = 2 * 60 * 1000;
 /// One more replaces the token's oldest.
 const CODES_PER_TOKEN: usize = 8;
 
-struct Code {
+struct UnusedCode {
     code: Digest,
     token: Digest,
     expires: Time,
@@ -25,10 +25,10 @@ struct Code {
 
 /// The codes that are not yet used, oldest first.
 #[derive(Default)]
-pub struct Codes(Mutex<Vec<Code>>);
+pub struct Codes(Mutex<Vec<UnusedCode>>);
 
-fn refusal(code: &'static str, message: &str) -> Error {
-    Error::new(ErrorKind::Unauthenticated, code, message)
+fn refusal(code: Code, message: &str) -> Error {
+    Error::new(code, message)
 }
 
 impl Registry {
@@ -36,7 +36,8 @@ impl Registry {
     pub(super) fn token_digest(&self, secret: &str) -> Result<Digest> {
         let Some(fields) = secret.strip_prefix(SESSION_PREFIX) else { return Ok(Digest::of(secret)) };
         let read = || {
-            let (mut fields, mut token) = (fields.split('.'), Digest::default());
+            let mut fields = fields.split('.');
+            let mut token = Digest::default();
             hex::decode_to_slice(fields.next()?, &mut token.0).ok()?;
             let expires = Time(fields.next()?.parse().ok()?);
             // Comparing digests leaks nothing about the signature through timing.
@@ -44,8 +45,8 @@ impl Registry {
         };
         match read() {
             Some((token, expires)) if now() < expires => Ok(token),
-            Some(_) => Err(refusal("session_expired", "this session has expired")),
-            None => Err(refusal("unknown_token", "this session is not known")),
+            Some(_) => Err(refusal(Code::SessionExpired, "this session has expired")),
+            None => Err(refusal(Code::UnknownToken, "this session is not known")),
         }
     }
 
@@ -64,15 +65,17 @@ impl Registry {
     }
 
     pub fn sign_in_code(&self, secret: &str) -> Result<SignInCode> {
-        let (token, now) = (self.signing_in(secret)?, now());
-        let (code, expires) = (format!("{CODE_PREFIX}{}", hex::encode(random::<16>())), Time(now.0 + CODE_MILLIS));
+        let token = self.signing_in(secret)?;
+        let now = now();
+        let code = format!("{CODE_PREFIX}{}", hex::encode(random::<16>()));
+        let expires = Time(now.0 + CODE_MILLIS);
         let mut codes = self.codes.0.lock();
         codes.retain(|it| now < it.expires);
         let own: Vec<usize> = (0..codes.len()).filter(|index| codes[*index].token == token).collect();
         if own.len() >= CODES_PER_TOKEN {
             codes.remove(own[0]);
         }
-        codes.push(Code { code: Digest::of(&code), token, expires });
+        codes.push(UnusedCode { code: Digest::of(&code), token, expires });
         Ok(SignInCode { code, expires })
     }
 
@@ -87,10 +90,12 @@ impl Registry {
     }
 
     fn redeem_code(&self, code: &str) -> Result<Digest> {
-        let (code, now, mut codes) = (Digest::of(code), now(), self.codes.0.lock());
+        let code = Digest::of(code);
+        let now = now();
+        let mut codes = self.codes.0.lock();
         let found = codes.iter().position(|it| it.code == code && now < it.expires);
         found.map(|index| codes.remove(index).token).ok_or_else(|| {
-            refusal("unknown_code", "this sign-in link was used already, or has expired")
+            refusal(Code::UnknownCode, "this sign-in link was used already, or has expired")
                 .hint("`promptd open` makes a new one")
         })
     }
@@ -99,7 +104,8 @@ impl Registry {
         use Permission::*;
         const ALL: [Permission; 10] =
             [Read, Create, Update, Promote, Delete, AgentWrite, ProjectRead, AuditRead, MetricsRead, Admin];
-        let (caller, scope) = (&call.caller, request.scope.clone().unwrap_or_default());
+        let caller = &call.caller;
+        let scope = request.scope.clone().unwrap_or_default();
         let holds = |permission: &Permission| match (&request.name, &request.label) {
             (Some(name), Some(label)) if matches!(permission, Promote | AgentWrite) => {
                 caller.may_move(*permission, name, &scope, label)

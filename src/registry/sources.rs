@@ -20,7 +20,7 @@ use crate::api::sources::{FileStatus, Loaded, PushRequest, Pushed, ReloadRequest
 use crate::decide::Command;
 use crate::model::name::check_title;
 use crate::model::{
-    Caller, Digest, Error, Permission, Place, Result, SourceFile, Store, Time, Warning, encode, limits,
+    Caller, Code, Digest, Error, Permission, Place, Result, SourceFile, Store, Time, Warning, encode, limits,
 };
 use crate::state::NOW;
 use load::Load;
@@ -72,7 +72,7 @@ impl Registry {
             limits::check_size("a file's path", file.len(), PATH_BYTES)?;
             if file.is_empty() || file.contains(char::is_control) {
                 return Err(
-                    Error::refused("invalid_field", "a file's path is empty or not printable").in_prompt(&prompt.name)
+                    Error::new(Code::InvalidField, "a file's path is empty or not printable").in_prompt(&prompt.name)
                 );
             }
             // A conflict and a check both show the live text.
@@ -93,11 +93,12 @@ impl Registry {
         prompts: &[Pushed],
         forced_by: Option<&Caller>,
     ) -> Result<Loaded> {
-        let (digest, modified) = (digest_of(prompts), modified.filter(|_| self.cluster().is_some()));
+        let digest = digest_of(prompts);
+        let modified = modified.filter(|_| self.cluster().is_some());
         loop {
             match self.load_copy((file, digest, modified), prompts, forced_by).await {
                 // Another node's copy came first, and this one has to be judged again.
-                Err(error) if error.code == "stale_file" => {}
+                Err(error) if error.code == Code::StaleFile => {}
                 loaded => return loaded.inspect(|_| self.note_copy(file, digest)),
             }
         }
@@ -204,7 +205,7 @@ impl Registry {
         let (reply, answer) = oneshot::channel();
         let sent = watcher.try_send(Reload { caller: call.caller.clone(), force, reply });
         sent.map_err(|_| Error::busy(format!("{RELOADS} reloads are already waiting; try again")))?;
-        let loaded = answer.await.map_err(|_| Error::unavailable("stopping", "the daemon is stopping"))??;
+        let loaded = answer.await.map_err(|_| Error::new(Code::Stopping, "the daemon is stopping"))??;
         Ok(self.with_waiting(call, loaded))
     }
 

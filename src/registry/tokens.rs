@@ -8,7 +8,7 @@ use super::{Call, Registry, Write};
 use crate::api::{CreateToken, CreatedToken, ListTokens, TokenDetails, Tokens, Written, first_page};
 use crate::decide::Command;
 use crate::log::{Folder, random, write_private};
-use crate::model::{Caller, Digest, Error, Grant, Result, TokenId};
+use crate::model::{Caller, Code, Digest, Error, Grant, Result, TokenId};
 
 /// The name and subject of the token that the daemon makes for its operator.
 const ADMIN: &str = "admin";
@@ -21,7 +21,8 @@ fn new_secret() -> String {
 impl Registry {
     pub async fn create_token(&self, call: &Call, request: CreateToken) -> Result<CreatedToken> {
         let CreateToken { name, subject, expires, grants, reason } = request;
-        let (secret, subject) = (new_secret(), subject.unwrap_or_else(|| name.clone()));
+        let secret = new_secret();
+        let subject = subject.unwrap_or_else(|| name.clone());
         let command = Command::CreateToken {
             name: name.clone(),
             subject: subject.clone(),
@@ -32,8 +33,8 @@ impl Registry {
         let outcome = self.write(call, Write::new([command], reason)).await?;
         let id = outcome.token.expect("a token was created");
         if outcome.repeated {
-            let error = Error::conflict(
-                "token_already_created",
+            let error = Error::new(
+                Code::TokenAlreadyCreated,
                 format!("this request created token {}, whose secret is shown only once", id.0),
             );
             return Err(error.hint("revoke it and create another"));
@@ -74,7 +75,7 @@ impl Registry {
             Some((secret, None)) => {
                 match self.replace_admin_token(secret, "the admin token was set from the environment").await {
                     // Another node of the cluster started with the same one.
-                    Err(error) if error.code == "token_exists" => {}
+                    Err(error) if error.code == Code::TokenExists => {}
                     replaced => replaced?,
                 }
             }
@@ -86,7 +87,8 @@ impl Registry {
 
     /// The file comes first: after a crash between the two, the next start just does both again.
     async fn issue_admin_token(&self, reason: &str) -> Result<PathBuf> {
-        let (secret, path) = (new_secret(), self.folder.path().join(Folder::ADMIN_TOKEN));
+        let secret = new_secret();
+        let path = self.folder.path().join(Folder::ADMIN_TOKEN);
         write_private(&path, format!("{secret}\n").as_bytes())?;
         self.replace_admin_token(&secret, reason).await.map(|()| path)
     }
@@ -94,7 +96,8 @@ impl Registry {
     async fn replace_admin_token(&self, secret: &str, reason: &str) -> Result<()> {
         let call = self.call_as(Caller::system());
         let old = call.state.tokens.iter().filter(|token| token.name == ADMIN && *token.caller.actor.subject == *ADMIN);
-        let (name, subject) = (ADMIN.into(), ADMIN.into());
+        let name = ADMIN.into();
+        let subject = ADMIN.into();
         let new = Command::CreateToken {
             name,
             subject,
@@ -110,11 +113,11 @@ impl Registry {
 /// For a stopped daemon: revokes the operator's token and writes a new one. Gives the file that holds it.
 pub async fn reset_admin_token(data: &std::path::Path) -> Result<PathBuf> {
     if !data.join(Folder::LOG).is_file() {
-        return Err(Error::not_found("no_data", format!("{} is not a promptd data folder", data.display())));
+        return Err(Error::new(Code::NoData, format!("{} is not a promptd data folder", data.display())));
     }
     if data.join(super::writer::MEMBER_FILE).exists() {
         let message = format!("{} belongs to a cluster, which a commit made here would not reach", data.display());
-        return Err(Error::conflict("cluster_node", message).hint("start a node with a new PROMPTD_ADMIN_TOKEN"));
+        return Err(Error::new(Code::ClusterNode, message).hint("start a node with a new PROMPTD_ADMIN_TOKEN"));
     }
     let registry = Registry::open(Folder::lock(data)?, &Default::default(), &Default::default())?;
     registry.issue_admin_token("the admin token was reset offline").await

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::Registry;
 use crate::api::{Affected, EventView, Notice};
 use crate::model::{
-    Caller, Commit, Digest, Erasure, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId, Shelf, Split,
-    Store, decode, unless_erased,
+    Caller, Commit, Digest, DocumentKind, Erasure, Event, Level, Name, Permission, PromptId, Result, Scope, ScopeId,
+    Split, Store, decode, unless_erased,
 };
 use crate::render::usage::{self, Served};
 use crate::state::{NOW, State, Token};
@@ -91,7 +91,8 @@ impl Registry {
 
     /// The same whenever it is asked for, since it reads the state at the commit's own revision.
     fn notice(&self, state: &State, commit: &Commit, index: usize) -> Notice {
-        let (event, revision) = (&commit.events[index], commit.revision);
+        let event = &commit.events[index];
+        let revision = commit.revision;
         let prompt = subject_of(state, event).map(|(prompt, _)| prompt);
         let users = || {
             let users = prompt.into_iter().flat_map(|prompt| usage::users(state, revision, prompt));
@@ -146,9 +147,9 @@ impl Registry {
     }
 
     /// Without its secrets, even though they are sealed.
-    pub(super) fn shown_document(&self, shelf: Shelf, body: &Digest) -> Result<Value> {
+    pub(super) fn shown_document(&self, shelf: DocumentKind, body: &Digest) -> Result<Value> {
         let mut document: Value = decode(&self.stored.blob(body)?)?;
-        if let Some(fields) = document.as_object_mut().filter(|_| shelf != Shelf::Project) {
+        if let Some(fields) = document.as_object_mut().filter(|_| shelf != DocumentKind::Project) {
             fields.retain(|key, _| !key.starts_with("sealed"));
         }
         Ok(document)
@@ -162,7 +163,8 @@ impl Registry {
         commit: &Commit,
         index: usize,
     ) -> Result<Option<EventView>> {
-        let (event, mut notice) = (&commit.events[index], self.notice(state, commit, index));
+        let event = &commit.events[index];
+        let mut notice = self.notice(state, commit, index);
         let sees = |name: &Name| notice.scope.as_ref().is_some_and(|scope| caller.may_see(name, scope));
         // A wider layer applies to everyone who reads below it, whatever scopes their grant names.
         let feels = |name: &Name| {
@@ -176,7 +178,7 @@ impl Registry {
             Event::ScopeCreated { .. } => {
                 notice.scope.as_ref().is_some_and(|scope| caller.may(Permission::AuditRead, "**", scope))
             }
-            Event::DocumentSet { shelf: Shelf::Project, id, .. }
+            Event::DocumentSet { shelf: DocumentKind::Project, id, .. }
                 if caller.may_in_some_scope(Permission::ProjectRead, id) =>
             {
                 true
@@ -194,20 +196,23 @@ impl Registry {
         if !is_visible {
             let Notice { history, revision, index, count, affects, .. } = view.notice;
             let is_affected = affects.as_ref().is_some_and(|names| !names.is_empty());
-            let in_catalogue = matches!(event, Event::DocumentSet { shelf: Shelf::Provider | Shelf::Model, .. });
+            let in_catalogue =
+                matches!(event, Event::DocumentSet { shelf: DocumentKind::Provider | DocumentKind::Model, .. });
             let kind = if in_catalogue { CATALOGUE_CHANGED } else { LINK_CHANGED }.into();
             view.notice = Notice { history, revision, index, count, kind, affects, ..Notice::default() };
             return Ok((is_affected || in_catalogue).then_some(view));
         }
-        (view.actor, view.actor_token, view.git) =
-            (Some(commit.actor.subject.to_string()), commit.actor.token, commit.git.clone());
+        view.actor = Some(commit.actor.subject.to_string());
+        view.actor_token = commit.actor.token;
+        view.git = commit.git.clone();
         view.reason = self.stored.reason(commit)?;
         match event {
             Event::FileAccepted { file, .. }
             | Event::FileRefused { file, .. }
             | Event::FileForgotten { file }
             | Event::FileClaimed { file, .. } => {
-                (view.source, view.file) = (Some(file.source.to_string()), Some(file.path.to_string()));
+                view.source = Some(file.source.to_string());
+                view.file = Some(file.path.to_string());
             }
             Event::TokenCreated { token, .. }
             | Event::TokenRevoked { token }

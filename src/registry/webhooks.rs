@@ -17,8 +17,8 @@ use crate::api::webhooks::{AuthHeader, SetWebhook, WebhookFailure, WebhookSet, W
 use crate::cluster::{Cluster, Deliveries, WebhookProgress};
 use crate::decide::Command;
 use crate::log::random;
-use crate::model::{Digest, Error, Patterns, Result, Shelf, Store, decode, limits};
-use crate::providers::Holder;
+use crate::model::{Code, Digest, DocumentKind, Error, Patterns, Result, Store, decode, limits};
+use crate::server::providers::Holder;
 use crate::state::{NOW, State};
 
 const WEBHOOKS: usize = 100;
@@ -108,7 +108,8 @@ impl Webhooks {
                 tracing::warn!(webhook = webhook.id, %error, "a webhook is failing");
                 WebhookFailure { error: String::new(), since: now(), attempts: 0 }
             });
-            (failure.error, failure.attempts) = (error.to_string(), failure.attempts.saturating_add(1));
+            failure.error = error.to_string();
+            failure.attempts = failure.attempts.saturating_add(1);
             failure.attempts
         })
     }
@@ -120,15 +121,15 @@ impl Webhooks {
 
 /// In order of id.
 pub fn all(state: &State) -> impl Iterator<Item = Webhook> {
-    state.shelf(Shelf::Webhook, NOW).map(|(id, document)| {
-        let settings = state.documents[&(Shelf::Webhook, id.into())].newest_first();
+    state.shelf(DocumentKind::Webhook, NOW).map(|(id, document)| {
+        let settings = state.documents[&(DocumentKind::Webhook, id.into())].newest_first();
         let created = settings.take_while(|(_, body)| body.is_some()).last().map_or(0, |(revision, _)| *revision);
         Webhook { id: id.into(), created, document: *document }
     })
 }
 
 fn invalid(field: &str, message: &str) -> Error {
-    Error::refused("invalid_webhook", message).in_field(field)
+    Error::new(Code::InvalidWebhook, message).in_field(field)
 }
 
 /// No error here or in `parse_header` repeats what it was given.
@@ -159,8 +160,8 @@ impl Registry {
     pub async fn set_webhook(&self, mut call: Call, id: String, request: SetWebhook) -> Result<(WebhookSet, bool)> {
         call.caller.require_admin()?;
         let SetWebhook { url, names, auth_header, rotate_secret, reason } = request;
-        let (origin, names) =
-            (parse_url(&url)?.origin().ascii_serialization(), names.unwrap_or_else(Patterns::everything));
+        let origin = parse_url(&url)?.origin().ascii_serialization();
+        let names = names.unwrap_or_else(Patterns::everything);
         let header_name = auth_header.as_ref().map(parse_header).transpose()?.map(|(name, _)| name.to_string());
         if names.is_empty() {
             return Err(invalid("names", "an empty list matches nothing").hint("leave it out for every prompt"));
@@ -175,7 +176,8 @@ impl Registry {
         let secrets = Secrets { url, key, auth_value: auth_header.map(|header| header.value) };
         let sealed = self.vault.seal(Holder::Webhook(&id), &json!(secrets).to_string());
         let document = Document { origin, names, auth_header: header_name, history: self.history().into(), sealed };
-        let command = Command::SetDocument { shelf: Shelf::Webhook, id: id.clone(), body: Some(json!(document)) };
+        let command =
+            Command::SetDocument { shelf: DocumentKind::Webhook, id: id.clone(), body: Some(json!(document)) };
         if let Some(request) = &mut call.request {
             request.fingerprint = self.vault.disguise(request.fingerprint);
         }
@@ -185,7 +187,7 @@ impl Registry {
     }
 
     pub async fn remove_webhook(&self, call: &Call, id: String, reason: Option<String>) -> Result<Written> {
-        let command = Command::SetDocument { shelf: Shelf::Webhook, id, body: None };
+        let command = Command::SetDocument { shelf: DocumentKind::Webhook, id, body: None };
         self.write(call, Write::new([command], reason)).await.map(Written::from)
     }
 
@@ -242,7 +244,7 @@ impl Registry {
     fn unseal_webhook(&self, webhook: &Webhook) -> Result<(Document, Secrets)> {
         let document: Document = decode(&self.stored.blob(&webhook.document)?)?;
         let secrets = self.vault.unseal(Holder::Webhook(&webhook.id), &document.sealed).ok_or_else(|| {
-            Error::conflict("key_unreadable", "the webhook's secrets are under another key file")
+            Error::new(Code::KeyUnreadable, "the webhook's secrets are under another key file")
                 .hint("start with that --secret-key-file, or set the webhook again with a new secret")
         })?;
         Ok((

@@ -19,15 +19,15 @@ use prometheus_client::metrics::histogram::Histogram;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{mpsc, oneshot, watch};
 
-pub use node::{MEMBER_FILE, Membership, leave_cluster};
-
 use super::metrics::add;
 use super::{Call, Metrics, Stored, now};
 use crate::api::erasure::ErasureReport;
 use crate::decide::{Command, Outcome, Situation, decide};
 use crate::log::{Batch, Reply, Sealed, random};
-use crate::model::{Caller, Commit, Error, FORMAT, RequestId, Result, Staged, Time, limits};
+use crate::model::{Caller, Code, Commit, Error, FORMAT, RequestId, Result, Staged, Time, limits};
 use crate::state::State;
+
+pub use node::{MEMBER_FILE, Membership, leave_cluster};
 
 const QUEUE: usize = 1024;
 /// A batch is closed at this many writes, or once it holds this much text.
@@ -127,7 +127,7 @@ impl Writer {
     }
 
     async fn ask<T>(&self, task: impl FnOnce(Answer<T>) -> Task) -> Result<T> {
-        let stopped = || Error::unavailable("stopping", "the daemon is stopping");
+        let stopped = || Error::new(Code::Stopping, "the daemon is stopping");
         let (reply, answer) = oneshot::channel();
         self.running.as_ref().ok_or_else(stopped)?.0.try_send(task(reply)).map_err(|error| match error {
             TrySendError::Full(_) => Error::busy(format!("{QUEUE} writes are already waiting; try again")),
@@ -183,9 +183,12 @@ impl Thread {
 
     /// Commits `first` with the writes that wait behind it. Gives the erasure that ended the batch, if one did.
     fn write_batch(&mut self, first: Task, tasks: &mut mpsc::Receiver<Task>) -> Option<Task> {
-        let (mut state, mut batch, mut answers) =
-            (State::clone(&self.published.state.load()), Batch::default(), Vec::new());
-        let (now, mut bytes, mut next) = (now(), 0, Some(first));
+        let mut state = State::clone(&self.published.state.load());
+        let mut batch = Batch::default();
+        let mut answers = Vec::new();
+        let now = now();
+        let mut bytes = 0;
+        let mut next = Some(first);
         while let Some(Task::Write(job, reply)) = next {
             answers.push((reply, contained(|| self.add(&job, now, &mut state, &mut batch, &mut bytes))));
             next = (answers.len() < BATCH_WRITES && bytes < BATCH_BYTES).then(|| tasks.try_recv().ok()).flatten();
@@ -257,7 +260,7 @@ impl Thread {
             self.is_open = false;
             // At once, because reads of the file fail until then too.
             let _ = self.recover();
-            return Err(Error::unavailable("storage_failed", cause)
+            return Err(Error::new(Code::StorageFailed, cause)
                 .hint("the write may have landed; retry with the same Idempotency-Key"));
         }
         self.syncs.observe(started.elapsed().as_secs_f64());

@@ -8,7 +8,7 @@ use super::{Call, Registry, Write, now};
 use crate::api::{Promote, Rollback, SaveVersion, Saved, UpdatePrompt, Written};
 use crate::decide::{self, Checked, Command, Outcome, Pointer, Save, Situation};
 use crate::log::random;
-use crate::model::{Content, Error, Name, Permission, Result, Scope};
+use crate::model::{Code, Content, Error, Name, Permission, Result, Scope};
 use crate::render;
 use crate::state::NOW;
 
@@ -94,7 +94,7 @@ impl Registry {
 
     pub async fn promote(&self, call: &Call, request: Promote) -> Result<Written> {
         if request.moves.is_empty() {
-            return Err(Error::refused("invalid_field", "there is nothing to move").in_field("moves"));
+            return Err(Error::new(Code::InvalidField, "there is nothing to move").in_field("moves"));
         }
         let mut commands = Vec::new();
         for (index, it) in request.moves.into_iter().enumerate() {
@@ -107,7 +107,7 @@ impl Registry {
                 (Some(version), None) => Command::Move { pointer, version },
                 (None, Some(shares)) => Command::Split { pointer, shares },
                 _ => {
-                    return Err(Error::refused("invalid_field", "give either `version` or `split`")
+                    return Err(Error::new(Code::InvalidField, "give either `version` or `split`")
                         .in_field(format!("moves[{index}]")));
                 }
             }]));
@@ -140,7 +140,7 @@ impl Registry {
             rename.map(|to| Command::Rename { name: own(), to }),
         ];
         if commands.iter().all(Option::is_none) {
-            return Err(Error::refused("invalid_field", "the request names nothing to change"));
+            return Err(Error::new(Code::InvalidField, "the request names nothing to change"));
         }
         self.write(call, Write::new(commands.into_iter().flatten(), reason)).await.map(Written::from)
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::jinja;
 use super::plain::{self, Tag};
-use crate::model::{Content, Error, Facts, Place, Reference, Result, SYSTEM_VARIABLES, Syntax, limits};
+use crate::model::{Code, Content, Error, Facts, Place, Reference, Result, SYSTEM_VARIABLES, Syntax, limits};
 
 /// A variable, at its first use in one template.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,7 +50,9 @@ fn on_line(place: &Place, line: usize) -> Place {
 
 impl Findings {
     fn add_plain(&mut self, text: &str, place: &Place) {
-        let (mut line, mut counted, mut seen) = (1, 0, IndexSet::new());
+        let mut line = 1;
+        let mut counted = 0;
+        let mut seen = IndexSet::new();
         for (span, tag) in plain::tags(text) {
             line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..span.start]).count();
             counted = span.start;
@@ -77,7 +79,7 @@ impl Findings {
             // A render finds the text by the target as written.
             if reference.to_string() != target {
                 return Err(
-                    Error::refused("invalid_include", format!("write this include as `{reference}`")).on_line(line)
+                    Error::new(Code::InvalidInclude, format!("write this include as `{reference}`")).on_line(line)
                 );
             }
             self.includes.push((reference, on_line(place, line)));

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 use serde_json::Value;
 
 use super::Unit;
-use crate::model::{Error, Object, ROLES, Result, is_key};
+use crate::model::{Code, Error, Object, ROLES, Result, is_key};
 
 /// 128 bits that no caller can know. They never reach the output, so rendering stays repeatable.
 pub fn secret_mark() -> String {
@@ -72,7 +72,9 @@ fn marker(line: &str, unit: &Unit) -> Option<Vec<String>> {
 
 /// Each `key=value` of a list in brackets, without its quotes. This reads the template, so no value can add one.
 fn split_attributes(list: &str) -> Vec<String> {
-    let (mut attributes, mut current, mut quote) = (Vec::new(), String::new(), None);
+    let mut attributes = Vec::new();
+    let mut current = String::new();
+    let mut quote = None;
     let mut rest = list.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or_default();
     while let Some(character) = rest.chars().next() {
         let tag = [("{{", "}}"), ("{%", "%}")].into_iter().find(|(open, _)| rest.starts_with(open));
@@ -99,7 +101,9 @@ pub enum Piece<'a> {
 pub fn split<'a>(rendered: &'a str, mark: &str) -> Result<Vec<Piece<'a>>> {
     let mut pieces = Vec::new();
     let mut chunks = rendered.split(mark);
-    let (mut role, mut attributes, mut is_marked) = ("system", Object::new(), false);
+    let mut role = "system";
+    let mut attributes = Object::new();
+    let mut is_marked = false;
     while let Some(text) = chunks.next().map(without_blank_lines) {
         if is_marked || !text.is_empty() {
             pieces.push(Piece::Message { role, attributes: std::mem::take(&mut attributes), text });
@@ -118,7 +122,7 @@ pub fn split<'a>(rendered: &'a str, mark: &str) -> Result<Vec<Piece<'a>>> {
 fn read_role(written: &str) -> Result<&'static str> {
     ROLES.into_iter().find(|known| known.eq_ignore_ascii_case(written.trim())).ok_or_else(|| {
         let message = format!("a marker line took its role from a value that is not one of {}", ROLES.join(", "));
-        Error::refused("unknown_role", message)
+        Error::new(Code::UnknownRole, message)
     })
 }
 
@@ -129,7 +133,8 @@ fn read_attribute(written: &str) -> Option<(String, Value)> {
 
 /// Drops blank lines at both ends, and keeps the first line's indent and the last line's trailing spaces.
 fn without_blank_lines(text: &str) -> &str {
-    let (first, last) = (text.len() - text.trim_start().len(), text.trim_end().len());
+    let first = text.len() - text.trim_start().len();
+    let last = text.trim_end().len();
     if last == 0 {
         return "";
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::layers::{Openings, Target, ToolOverride};
 use super::{Node, Pick};
-use crate::model::{Content, Error, Result, Scope, Section, Setting, Store, Syntax};
+use crate::model::{Code, Content, Error, Result, Scope, Section, Setting, Store, Syntax};
 
 pub struct Composed {
     pub content: Content,
@@ -70,7 +70,8 @@ impl Composed {
             if child.body.is_some() {
                 own.system.clear();
             }
-            (own.body, own.messages) = (child.body.clone(), child.messages.clone());
+            own.body = child.body.clone();
+            own.messages = child.messages.clone();
             own.state = child.state.clone().or(own.state.take());
             own.questions.extend(child.questions.clone());
         }
@@ -170,7 +171,9 @@ impl Composed {
 
     /// The tools as the model gets them, and the real name of each renamed one by its new name.
     pub fn tools(&self) -> Result<(Vec<Value>, IndexMap<String, String>)> {
-        let (mut tools, mut real_names, mut shown) = (Vec::new(), IndexMap::new(), std::collections::HashSet::new());
+        let mut tools = Vec::new();
+        let mut real_names = IndexMap::new();
+        let mut shown = std::collections::HashSet::new();
         for mut tool in self.content.tools.iter().filter(|tool| tool.is_enabled()).cloned() {
             if let Some((real, new)) =
                 tool.name().and_then(|name| self.renames.get_key_value(name)).filter(|(a, b)| a != b)
@@ -179,7 +182,7 @@ impl Composed {
                 real_names.insert(new.clone(), real.clone());
             }
             if let Some(name) = tool.name().filter(|name| !shown.insert(name.to_string())) {
-                return Err(Error::refused("tool_name_clash", format!("after renames, two tools are named `{name}`")));
+                return Err(Error::new(Code::ToolNameClash, format!("after renames, two tools are named `{name}`")));
             }
             tool.0.retain(|key, _| key != "enabled" && key != "overridable");
             tools.push(Value::Object(tool.0));

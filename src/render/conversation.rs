@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::{Output, Plan, PlannedMessage, tokens};
-use crate::model::{DISABLE_EXTENDED_CONTEXT, Error, Object, Result};
+use crate::model::{Code, DISABLE_EXTENDED_CONTEXT, Error, Object, Result};
 
 /// The placeholder for the tool calls and results of the current turn. It is never history.
 const SCRATCHPAD: &str = "scratchpad";
@@ -67,7 +67,7 @@ impl History {
     /// Rewrites the history in `variables`: the `summary`, with the number of messages that it replaces, in
     /// place of those, and without earlier tool activity if the plan's settings say so.
     pub fn prepare(plan: &Plan, variables: &mut Object, summary: Option<(&str, usize)>) -> Result<Self> {
-        let invalid = |message: String| Error::refused("invalid_summary", message).in_field("summary");
+        let invalid = |message: String| Error::new(Code::InvalidSummary, message).in_field("summary");
         let replaced = summary.map_or(0, |(_, replaces)| replaces);
         let lead = summary.map(|(text, _)| json!({"role": "user", "content": format!("<summary_of_earlier_turns>\n{text}\n</summary_of_earlier_turns>")}));
         let mut history = Self { turns: Vec::new(), replaced, summary_tokens: lead.as_ref().map_or(0, message_tokens) };
@@ -122,7 +122,9 @@ impl History {
             Cut { replaces: self.replaced, turns: 0, transcript: String::new(), summary_tokens, enough: false };
         for turn in &self.turns {
             left = left.saturating_sub(turn.messages.iter().map(message_tokens).sum());
-            (cut.replaces, cut.turns, cut.enough) = (cut.replaces + turn.sent, cut.turns + 1, left <= budget);
+            cut.replaces = cut.replaces + turn.sent;
+            cut.turns = cut.turns + 1;
+            cut.enough = left <= budget;
             // As JSON, a line to a message, so that no text can pass for another speaker's.
             cut.transcript.extend(turn.messages.iter().map(|message| format!("{}\n", without_media(message))));
             if cut.enough {

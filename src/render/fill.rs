@@ -15,7 +15,7 @@ use super::plain::text_of;
 use super::program::{Slot, Template};
 use super::values::{Values, size_of};
 use super::{Part, PlannedMessage, Program, Unit, jinja};
-use crate::model::{Error, Object, Question, Result, json, limits};
+use crate::model::{Code, Error, Object, Question, Result, json, limits};
 
 const SEPARATOR: &str = "\n\n";
 
@@ -101,7 +101,8 @@ impl<'a> Filler<'a> {
         included: &'a [Result<Arc<str>>],
         room: usize,
     ) -> Result<Self> {
-        let (unit, code) = (&program.plan.units[index], &program.units[index]);
+        let unit = &program.plan.units[index];
+        let code = &program.units[index];
         let values = Values::bind(&code.names, unit, program.plan.root(), &input.variables)?;
         let templates = code.templates.iter();
         Ok(Self { program, unit, input, project, included, values, for_jinja: OnceCell::new(), templates, room })
@@ -143,7 +144,9 @@ impl<'a> Filler<'a> {
     /// Sections joined by a blank line, and the cache cuts among them. `None` if none is rendered.
     fn join(&mut self, parts: &[Part], output: &mut Output) -> Result<Option<(String, Vec<usize>)>> {
         let mut text = String::with_capacity(parts.iter().map(|part| part.text.len() + 256).sum());
-        let (mut cuts, mut any, mut cut_here) = (Vec::new(), false, false);
+        let mut cuts = Vec::new();
+        let mut any = false;
+        let mut cut_here = false;
         for part in parts {
             // The prefix ends at a cache break even on a turn that skips its section.
             cut_here |= part.cache_break;
@@ -228,11 +231,11 @@ impl<'a> Filler<'a> {
     fn check_unresolved(&self, name: &str) -> Result<()> {
         if self.input.variables.contains_key(name) {
             let error =
-                Error::refused("undeclared_variable", format!("a value was sent for `{name}`, which is not declared"));
+                Error::new(Code::UndeclaredVariable, format!("a value was sent for `{name}`, which is not declared"));
             return Err(error.hint("declare it in `variables`"));
         }
         if self.input.strict {
-            return Err(Error::refused("unresolved_placeholder", format!("the placeholder `{name}` has no value")));
+            return Err(Error::new(Code::UnresolvedPlaceholder, format!("the placeholder `{name}` has no value")));
         }
         Ok(())
     }
@@ -257,7 +260,7 @@ impl<'a> Filler<'a> {
     fn add_thread(&mut self, name: &str, output: &mut Output) -> Result<()> {
         let Some(value) = self.values.get(name).filter(|value| !value.is_null()) else { return Ok(()) };
         let messages = value.as_array().filter(|items| items.iter().all(Value::is_object)).ok_or_else(|| {
-            Error::refused("wrong_type", format!("the variable `{name}` must be a list of messages"))
+            Error::new(Code::WrongType, format!("the variable `{name}` must be a list of messages"))
                 .in_prompt(&self.unit.name)
         })?;
         self.room = self.room.checked_sub(size_of(value)).ok_or_else(limits::output_too_large)?;

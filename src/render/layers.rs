@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::model::{Content, DISABLE_EXTENDED_CONTEXT, Error, Level, Result, Scope, Tool};
+use crate::model::{Code, Content, DISABLE_EXTENDED_CONTEXT, Error, Level, Result, Scope, Tool};
 
 /// A user can change nothing that the base has not opened to users.
 const OPEN: [Level; 3] = [Level::Server, Level::Project, Level::Agent];
@@ -49,7 +49,7 @@ pub struct ToolOverride {
 
 impl ToolOverride {
     pub fn read(tool: &Tool, scope: &Scope) -> Result<Self> {
-        let invalid = |message: String| Error::refused("invalid_layer", message).in_field("tools");
+        let invalid = |message: String| Error::new(Code::InvalidLayer, message).in_field("tools");
         let mut entry = Self::deserialize(&tool.0).map_err(|error| invalid(error.to_string()))?;
         match scope.tool() {
             Some(own) if entry.name.is_empty() => entry.name = own.into(),
@@ -117,9 +117,9 @@ impl Openings {
                 let open: Vec<String> = levels.iter().map(Level::to_string).collect();
                 let open = if open.is_empty() { "no level".into() } else { open.join(", ") };
                 let message = format!("{target} is closed to the {level} level; it is open to {open}");
-                Err(Error::refused("override_closed", message).hint("the base's `overridable` lists the levels"))
+                Err(Error::new(Code::OverrideClosed, message).hint("the base's `overridable` lists the levels"))
             }
-            None => Err(Error::refused("override_unknown", format!("the base does not have {target}"))),
+            None => Err(Error::new(Code::OverrideUnknown, format!("the base does not have {target}"))),
         }
     }
 }
@@ -131,13 +131,13 @@ pub fn targets(layer: &Content, scope: &Scope) -> Result<Vec<Target>> {
     if let Some(change) = crate::model::diff::diff(&overrides, layer).first() {
         let message = "a layer holds only overrides, by name, in `system`, `tools` and `settings`";
         let error =
-            Error::refused("invalid_layer", message).hint("a section of a message is overridden in `system` too");
+            Error::new(Code::InvalidLayer, message).hint("a section of a message is overridden in `system` too");
         return Err(error.in_field(&change.field));
     }
     if layer.system.iter().any(|it| it.overridable.is_some())
         || layer.settings.values().any(|it| it.overridable.is_some())
     {
-        return Err(Error::refused("invalid_layer", "only the base says which levels are open").in_field("overridable"));
+        return Err(Error::new(Code::InvalidLayer, "only the base says which levels are open").in_field("overridable"));
     }
     let mut targets: Vec<Target> = layer.system.iter().map(|section| Target::Section(section.name.clone())).collect();
     targets.extend(layer.settings.keys().cloned().map(Target::Setting));

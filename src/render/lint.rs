@@ -86,7 +86,8 @@ impl Subject<'_> {
         if !self.composed.sections().chain(self.content.sections()).any(Section::breaks_cache) {
             return Vec::new();
         }
-        let (sections, varying) = (self.sections(), self.varying());
+        let sections = self.sections();
+        let varying = self.varying();
         let is_static = |(place, section): &&(Place, Section)| {
             let has_own_text = section.content.is_some();
             has_own_text && section.skip_if_blank.is_none() && !varying.contains_key(key(place))

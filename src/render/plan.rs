@@ -45,7 +45,8 @@ impl Plan {
 
 impl Unit {
     fn new(node: &Node, composed: &Composed, context: Context) -> Self {
-        let (content, name) = (&composed.content, node.own().name.to_string());
+        let content = &composed.content;
+        let name = node.own().name.to_string();
         let part = |place: Place, text: &str| Part {
             syntax: composed.syntax_of(place.section.as_deref()),
             place: Place { prompt: Some(name.clone()), ..place },

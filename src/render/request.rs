@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Output, Plan};
 use crate::api::Format;
-use crate::model::{Error, Kind, Result};
+use crate::model::{Code, Error, Kind, Result};
 
 /// `model` is the vendor's id for the model, if the version names one.
 pub fn build(format: Format, plan: &Plan, output: &Output, model: Option<&str>) -> Result<Value> {
@@ -36,7 +36,7 @@ pub fn build(format: Format, plan: &Plan, output: &Output, model: Option<&str>) 
 }
 
 fn invalid(message: impl std::fmt::Display) -> Error {
-    Error::refused("invalid_request", format!("cannot make a request in this format: {message}"))
+    Error::new(Code::InvalidRequest, format!("cannot make a request in this format: {message}"))
 }
 
 fn in_message(index: usize) -> impl Fn(Error) -> Error {

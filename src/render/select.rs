@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 
 use crate::model::{
-    BUCKETS, Error, ErrorKind, Kind, Label, Level, Name, Reference, Result, Scope, Selector, limits, suggestion,
+    BUCKETS, Code, Error, Kind, Label, Level, Name, Reference, Result, Scope, Selector, limits, suggestion,
 };
 use crate::state::{Header, Line, Position, Prompt, State, Version, no_prompt};
 
@@ -127,8 +127,9 @@ impl<'a> View<'a> {
             Selector::Default => &header.default_label,
             Selector::Label(label) => label,
             Selector::Version(_) if !line.was_released(self.at) => {
-                return Err(Error::not_found("label_not_found", format!("{} has no label yet", what()))
-                    .hint("promote a version"));
+                return Err(
+                    Error::new(Code::LabelNotFound, format!("{} has no label yet", what())).hint("promote a version")
+                );
             }
             Selector::Version(number) => {
                 let version = line.version_at(*number, self.at);
@@ -146,7 +147,7 @@ impl<'a> View<'a> {
         };
         line.held(label, self.at).and_then(|held| Pick::by_label(prompt, &header.name, line, held, bucket)).ok_or_else(
             || {
-                let error = Error::not_found("label_not_found", format!("{} has no label `{label}`", what()));
+                let error = Error::new(Code::LabelNotFound, format!("{} has no label `{label}`", what()));
                 match suggestion(label, line.labels_at(self.at).map(|(label, _)| &**label)) {
                     Some(hint) => error.hint(hint),
                     None if line.was_released(self.at) => error,
@@ -161,11 +162,11 @@ pub fn no_line(name: &Name, scope: &Scope) -> Error {
     if scope.is_base() {
         return no_prompt(name);
     }
-    Error::not_found("layer_not_found", format!("`{name}` has no layer at `{scope}`"))
+    Error::new(Code::LayerNotFound, format!("`{name}` has no layer at `{scope}`"))
 }
 
 pub fn no_version(name: &Name, scope: &Scope, number: u32) -> Error {
-    Error::not_found("version_not_found", format!("{} has no version {number}", scope.describe(name)))
+    Error::new(Code::VersionNotFound, format!("{} has no version {number}", scope.describe(name)))
 }
 
 struct Walk<'a> {
@@ -215,7 +216,7 @@ impl<'a> Walk<'a> {
         let index = self.visit(target)?;
         if self.nodes[index].own().version.facts.kind == Kind::Decision {
             return Err(
-                self.broken(Error::refused("invalid_include", "a decision has no system text to include"), target)
+                self.broken(Error::new(Code::InvalidInclude, "a decision has no system text to include"), target)
             );
         }
         self.seen.insert(target, index);
@@ -245,14 +246,15 @@ impl<'a> Walk<'a> {
         if let Some(start) = again {
             let message =
                 format!("the prompts would include or extend each other in a cycle: {}", arrows(&self.path[start..]));
-            return Err(Error::refused("include_cycle", message));
+            return Err(Error::new(Code::IncludeCycle, message));
         }
         if self.path.len() > limits::INCLUDE_DEPTH + 1 { Err(self.too_deep()) } else { Ok(()) }
     }
 
     /// A layer that lacks the label serves its default one, so that trying `@canary` drops no project's rules.
     fn add_layers(&self, base: &Pick<'a>, layers: &mut Vec<Pick<'a>>) {
-        let (at, prompt) = (self.view.at, base.prompt);
+        let at = self.view.at;
+        let prompt = base.prompt;
         let Some(header) = prompt.header.at(at).filter(|_| base.scope.is_base()) else { return };
         prompt.layers_for(self.view.scopes, |line| {
             let held =
@@ -264,7 +266,7 @@ impl<'a> Walk<'a> {
     fn too_deep(&self) -> Error {
         let message =
             format!("includes are nested too deep; the limit is {}: {}", limits::INCLUDE_DEPTH, arrows(&self.path));
-        Error::refused("include_too_deep", message)
+        Error::new(Code::IncludeTooDeep, message)
     }
 
     /// Only the top of a read can be "not found". Below it, the fault is in the prompt that links.
@@ -272,7 +274,7 @@ impl<'a> Walk<'a> {
         if self.path.is_empty() {
             return error;
         }
-        Error::new(ErrorKind::Refused, "broken_include", format!("{} → {target}: {error}", arrows(&self.path)))
+        Error::new(Code::BrokenInclude, format!("{} → {target}: {error}", arrows(&self.path)))
     }
 }
 

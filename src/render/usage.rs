@@ -22,7 +22,8 @@ impl Served {
 /// Everything labelled at `at` that could reach `name` through links when read for `scope` or a narrower one.
 pub fn candidates(state: &State, at: u64, name: &Name, scope: &Scope) -> IndexSet<Served> {
     let mut reached: IndexSet<(PromptId, Scope)> = IndexSet::new();
-    let (mut next, mut done) = (Some((name, scope.clone())), 0);
+    let mut next = Some((name, scope.clone()));
+    let mut done = 0;
     while let Some((name, scope)) = next {
         for (prompt, linking) in state.linked_from(name) {
             let narrower = if linking.level() > scope.level() { linking } else { &scope };

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Unit;
 use super::plain::text_of;
-use crate::model::{AGENT_TEXT, Error, Object, Result, VariableType, suggestion};
+use crate::model::{AGENT_TEXT, Code, Error, Object, Result, VariableType, suggestion};
 
 pub struct Values<'a> {
     names: &'a IndexSet<String>,
@@ -49,14 +49,14 @@ fn value_of<'a>(name: &str, unit: &'a Unit, top: &'a Unit, sent: &'a Object) -> 
     };
     match (declaration, &value) {
         (Some(variable), None) if variable.required => {
-            let error = Error::refused("missing_variable", format!("the variable `{name}` is required"));
+            let error = Error::new(Code::MissingVariable, format!("the variable `{name}` is required"));
             let near = sent.keys().find(|key| suggestion(key, [name]).is_some());
             Err(near.map_or(error.clone(), |key| error.hint(format!("`{key}` was sent"))))
         }
         (Some(variable), Some(value)) if !variable.kind.accepts(value) => {
             let message =
                 format!("the variable `{name}` must be `{}`, not `{}`", variable.kind, VariableType::name_of(value));
-            Err(Error::refused("wrong_type", message))
+            Err(Error::new(Code::WrongType, message))
         }
         _ => Ok(value),
     }

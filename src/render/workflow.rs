@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::plain::text_of;
-use crate::model::{Error, Object, Result, SYSTEM_VARIABLES, is_key, is_key_character, json, limits};
+use crate::model::{Code, Error, Object, Result, SYSTEM_VARIABLES, is_key, is_key_character, json, limits};
 
 const DEPTH: usize = 10;
 /// Bytes that one request may scan and build, however its variables refer to each other.
@@ -69,7 +69,7 @@ impl<'a> Expander<'a> {
             let (name, value) = workflow.get_key_value(name)?;
             (self.path.len() <= DEPTH && !self.path.contains(&name.as_str())).then_some((name.as_str(), value))
         };
-        let invalid = |cause: String| Error::refused("workflow_reference", format!("`{{{{{reference}}}}}`: {cause}"));
+        let invalid = |cause: String| Error::new(Code::WorkflowReference, format!("`{{{{{reference}}}}}`: {cause}"));
         if let Some((name, value)) = find(reference) {
             return Ok(Some((name, text_of(value).into())));
         }

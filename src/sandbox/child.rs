@@ -88,7 +88,8 @@ fn serve(pipe: &'static UnixStream, memory_bytes: u64) -> io::Result<()> {
         let link = link.clone();
         Arc::new(move |id| link.lock().project(id).unwrap_or_else(|_| std::process::exit(1)))
     };
-    let (mut programs, mut done) = (Vec::<Result<Program>>::new(), 0);
+    let mut programs = Vec::<Result<Program>>::new();
+    let mut done = 0;
     loop {
         let orders = link.lock().next()?;
         for order in wire::parse::<Vec<Order>>(&orders)? {

@@ -20,7 +20,7 @@ use super::wire::{Answer, REPLY_BYTES};
 use super::worker::Worker;
 use crate::api::WorkerStatus;
 use crate::model::limits::Size;
-use crate::model::{Actor, Error, Result};
+use crate::model::{Actor, Code, Error, Result};
 
 /// How much longer than the time limit a caller waits for its answer.
 const GRACE: Duration = Duration::from_millis(700);
@@ -58,7 +58,8 @@ impl Pool {
     /// Returns once the first workers are confined. They live no longer than the calling thread.
     pub fn start(settings: &Settings, metrics: Metrics) -> Result<Self> {
         let (starter, wanted) = mpsc::channel::<oneshot::Sender<_>>();
-        let (runtime, memory_mb) = (tokio::runtime::Handle::current(), settings.worker_memory_mb);
+        let runtime = tokio::runtime::Handle::current();
+        let memory_mb = settings.worker_memory_mb;
         let thread = std::thread::Builder::new().name("worker-starter".into()).spawn(move || {
             let _runtime = runtime.enter();
             wanted.iter().for_each(|reply| drop(reply.send(Worker::start(memory_mb))));
@@ -66,7 +67,9 @@ impl Pool {
         thread.map_err(|error| cannot_start(&error))?;
 
         let size = settings.workers as usize;
-        let (queue, arrivals, confinement) = (Mutex::new(Queue::new(size)), Notify::new(), Mutex::default());
+        let queue = Mutex::new(Queue::new(size));
+        let arrivals = Notify::new();
+        let confinement = Mutex::default();
         let shared = Arc::new(Shared { settings: settings.clone(), queue, arrivals, metrics, confinement, starter });
         let places = (0..size).map(|index| {
             let place = Place { pool: shared.clone(), index };
@@ -78,7 +81,8 @@ impl Pool {
 
     pub async fn submit(&self, owner: &Actor, work: Work, body: Vec<u8>) -> Result<Answer> {
         let Shared { settings, queue, arrivals, metrics, .. } = &*self.shared;
-        let (arrived, (reply, answer)) = (Instant::now(), oneshot::channel());
+        let arrived = Instant::now();
+        let (reply, answer) = oneshot::channel();
         queue.lock().push(owner, Job { work, body, reply, stopped_after: None });
         // The worker that was used last has the warm caches, and the others stand by for when it is replaced.
         arrivals.notify_last();
@@ -101,7 +105,8 @@ impl Pool {
     pub fn status(&self) -> WorkerStatus {
         let Shared { settings, metrics, confinement, .. } = &*self.shared;
         let Confinement { rlimits, landlock, seccomp } = *confinement.lock();
-        let (running, busy) = (metrics.running.get() as usize, metrics.busy.get() as usize);
+        let running = metrics.running.get() as usize;
+        let busy = metrics.busy.get() as usize;
         let size = settings.workers as usize;
         WorkerStatus { size, running, busy, failed: metrics.failed(), rlimits, landlock, seccomp }
     }
@@ -112,7 +117,7 @@ fn too_busy(waited: Duration) -> Error {
 }
 
 fn cannot_start(error: &io::Error) -> Error {
-    Error::unavailable("no_worker", format!("cannot start a template worker: {error}"))
+    Error::new(Code::NoWorker, format!("cannot start a template worker: {error}"))
 }
 
 struct Place {
@@ -176,7 +181,8 @@ impl Place {
 
     /// Uses a worker until it has to go.
     async fn serve(&self, worker: &mut Worker) -> End {
-        let (mut was_quick, mut was_used) = (false, false);
+        let mut was_quick = false;
+        let mut was_used = false;
         loop {
             let left = (self.pool.settings.worker_max_renders - worker.done) as usize;
             if left == 0 {
@@ -203,7 +209,8 @@ impl Place {
             if let Err(end) = self.work(worker, &owner, jobs, started).await {
                 return end;
             }
-            (was_quick, was_used) = (started.elapsed() < TICK, true);
+            was_quick = started.elapsed() < TICK;
+            was_used = true;
         }
     }
 
@@ -265,12 +272,12 @@ impl Place {
         let Settings { worker_timeout_ms, worker_memory_mb, .. } = self.pool.settings;
         let (code, what) = match end {
             End::Retired | End::Stopped => return None,
-            End::Timeout => ("time_limit", format!("ran past the time limit of {worker_timeout_ms} ms")),
-            End::Memory => ("memory_limit", format!("needs more than the memory limit of {worker_memory_mb} MiB")),
-            End::Stack => ("too_deep", "or a value that it builds is nested past the limit of the stack".into()),
-            End::Oversized => ("output_too_large", format!("gave a result over the limit of {}", Size(REPLY_BYTES))),
-            End::Crash => ("worker_failed", "lost its worker, which crashed or was killed".into()),
+            End::Timeout => (Code::TimeLimit, format!("ran past the time limit of {worker_timeout_ms} ms")),
+            End::Memory => (Code::MemoryLimit, format!("needs more than the memory limit of {worker_memory_mb} MiB")),
+            End::Stack => (Code::TooDeep, "or a value that it builds is nested past the limit of the stack".into()),
+            End::Oversized => (Code::OutputTooLarge, format!("gave a result over the limit of {}", Size(REPLY_BYTES))),
+            End::Crash => (Code::WorkerFailed, "lost its worker, which crashed or was killed".into()),
         };
-        Some(Error::refused(code, format!("the template {what}")))
+        Some(Error::new(code, format!("the template {what}")))
     }
 }

@@ -70,7 +70,8 @@ impl Queue {
             self.lines.len() - 1
         });
         let lag = if matches!(job.work, Work::Analyse) { Duration::ZERO } else { ANALYSIS_LEAD };
-        let (due, jobs) = (Instant::now() + lag + job.patience(), &mut self.lines[index].jobs);
+        let due = Instant::now() + lag + job.patience();
+        let jobs = &mut self.lines[index].jobs;
         jobs.insert(jobs.partition_point(|(other, _)| *other <= due), (due, job));
     }
 

@@ -100,7 +100,8 @@ impl Worker {
         self.index_of(plan).unwrap_or_else(|| {
             let encoded = encode(plan);
             if self.plans.len() == PLANS || self.plan_bytes + encoded.len() > PLAN_BYTES {
-                (self.plans, self.plan_bytes) = (Vec::new(), 0);
+                self.plans = Vec::new();
+                self.plan_bytes = 0;
                 orders.push(Order::Forget);
             }
             self.plan_bytes += encoded.len();

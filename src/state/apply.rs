@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use super::{Attempt, Claim, Header, Line, Position, Prompt, Proposal, State, Timeline, Token, Version};
 use crate::model::{
-    Actor, Blobs, Caller, Commit, Digest, Event, Facts, Label, Level, Manifest, Name, Policy, PromptId, Scope, ScopeId,
-    Shelf, Time, decode,
+    Actor, Blobs, Caller, Commit, Digest, DocumentKind, Event, Facts, Label, Level, Manifest, Name, Policy, PromptId,
+    Scope, ScopeId, Time, decode,
 };
 
 impl State {
     /// Applies a stored commit. `blobs` holds each event's `blob_to_apply`, unless it was erased.
     pub fn apply_commit(&mut self, commit: &Commit, hash: Digest, blobs: &Blobs) {
-        (self.revision, self.time, self.head) = (commit.revision, commit.time(), hash);
+        self.revision = commit.revision;
+        self.time = commit.time();
+        self.head = hash;
         for event in &commit.events {
             self.apply(event, blobs);
         }
@@ -19,7 +21,8 @@ impl State {
 
     /// Applies one event of the commit that `self.revision` and `self.time` already name.
     pub fn apply(&mut self, event: &Event, blobs: &Blobs) {
-        let (revision, time) = (self.revision, self.time);
+        let revision = self.revision;
+        let time = self.time;
         let blob = event.blob_to_apply().and_then(|digest| blobs.0.get(digest));
         match event {
             Event::PromptCreated { prompt, name } => self.create(*prompt, name),
@@ -73,7 +76,8 @@ impl State {
                 Arc::make_mut(&mut base.versions[*version as usize - 1]).withdrawn = Some(revision);
             }
             Event::ProposalOpened { proposal: id, subject, held, basis } => {
-                let (subject, held) = (subject.clone(), held.clone());
+                let subject = subject.clone();
+                let held = held.clone();
                 self.proposals.push_back(Arc::new(Proposal {
                     id: *id,
                     revision,
@@ -91,7 +95,8 @@ impl State {
             Event::Erased(erasure) => self.erase(erasure, blob),
             Event::FileAccepted { file, digest, .. } => {
                 let state = self.files.entry(file.clone()).or_default();
-                (state.accepted, state.refused) = (Some(Attempt { digest: *digest, revision, time }), None);
+                state.accepted = Some(Attempt { digest: *digest, revision, time });
+                state.refused = None;
             }
             Event::FileRefused { file, digest, cause } => {
                 self.files.entry(file.clone()).or_default().refused =
@@ -121,7 +126,7 @@ impl State {
             }
             Event::TokenRevoked { token } => Arc::make_mut(&mut self.tokens[token.0 as usize]).revoked = Some(revision),
             Event::DocumentSet { shelf, id, body } => {
-                if *shelf == Shelf::Policy {
+                if *shelf == DocumentKind::Policy {
                     self.policies.remove(&**id);
                     self.policies.extend(
                         blob.and_then(|bytes| decode::<Policy>(bytes).ok()).map(|policy| (id.to_string(), policy)),

@@ -1,7 +1,7 @@
 //! The catalogue, kept decoded because every read of a version with a model consults it.
 
 use super::State;
-use crate::model::{CONDENSING_MODEL, Error, Kind, Model, Provider, Result, Shelf, decode, suggestion};
+use crate::model::{CONDENSING_MODEL, Code, DocumentKind, Error, Kind, Model, Provider, Result, decode, suggestion};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalogue {
@@ -20,13 +20,13 @@ impl Catalogue {
     pub fn usable(&self, name: &str, kind: Kind) -> Result<(&Model, &Provider)> {
         let (model, provider) = self.entry(name).ok_or_else(|| {
             let hint = suggestion(name, self.models.keys().map(String::as_str));
-            Error::refused("unknown_model", format!("the catalogue has no model `{name}`"))
+            Error::new(Code::UnknownModel, format!("the catalogue has no model `{name}`"))
                 .hint(hint.as_deref().unwrap_or("an administrator adds it with `promptd model set`"))
         })?;
         self.check_model(name, kind)?;
         if !provider.enabled {
             let message = format!("the provider `{}` of the model `{name}` is disabled", model.provider);
-            return Err(Error::refused("provider_disabled", message));
+            return Err(Error::new(Code::ProviderDisabled, message));
         }
         Ok((model, provider))
     }
@@ -35,10 +35,10 @@ impl Catalogue {
     pub fn check_model(&self, name: &str, kind: Kind) -> Result<()> {
         match self.models.get(name) {
             Some(model) if model.kind != kind => {
-                Err(Error::refused("wrong_kind", format!("`{name}` is a {} model, not a {kind} one", model.kind)))
+                Err(Error::new(Code::WrongKind, format!("`{name}` is a {} model, not a {kind} one", model.kind)))
             }
             Some(model) if !model.enabled => {
-                Err(Error::refused("model_disabled", format!("the model `{name}` is disabled")))
+                Err(Error::new(Code::ModelDisabled, format!("the model `{name}` is disabled")))
             }
             _ => Ok(()),
         }
@@ -50,7 +50,7 @@ impl State {
         self.catalogue.at(at).expect("the catalogue starts at revision 0")
     }
 
-    pub(super) fn apply_to_catalogue(&mut self, shelf: Shelf, id: &str, body: Option<&[u8]>) {
+    pub(super) fn apply_to_catalogue(&mut self, shelf: DocumentKind, id: &str, body: Option<&[u8]>) {
         fn set<T: Clone>(entries: &mut imbl::OrdMap<String, T>, id: &str, entry: Option<T>) {
             match entry {
                 Some(entry) => entries.insert(id.into(), entry),
@@ -59,9 +59,9 @@ impl State {
         }
         let mut catalogue = self.catalogue.now().clone();
         match shelf {
-            Shelf::Provider => set(&mut catalogue.providers, id, body.and_then(|bytes| decode(bytes).ok())),
-            Shelf::Model => set(&mut catalogue.models, id, body.and_then(|bytes| decode(bytes).ok())),
-            Shelf::Setting if id == CONDENSING_MODEL => {
+            DocumentKind::Provider => set(&mut catalogue.providers, id, body.and_then(|bytes| decode(bytes).ok())),
+            DocumentKind::Model => set(&mut catalogue.models, id, body.and_then(|bytes| decode(bytes).ok())),
+            DocumentKind::Setting if id == CONDENSING_MODEL => {
                 catalogue.condensing_model = body.and_then(|bytes| decode(bytes).ok());
             }
             _ => return,

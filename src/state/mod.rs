@@ -12,15 +12,16 @@ mod timeline;
 
 use std::sync::Arc;
 
+use crate::model::{
+    Caller, Code, Digest, DocumentKind, Error, Name, Policy, PromptId, Result, Scope, ScopeId, SourceFile, Time,
+    TokenId,
+};
+
 pub use catalogue::Catalogue;
 pub use erasure::Erased;
 pub use prompt::{Claim, Header, Line, Position, Prompt, Version};
 pub use proposal::Proposal;
 pub use timeline::{NOW, Timeline};
-
-use crate::model::{
-    Caller, Digest, Error, ErrorKind, Name, Policy, PromptId, Result, Scope, ScopeId, Shelf, SourceFile, Time, TokenId,
-};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Token {
@@ -37,12 +38,8 @@ pub struct Token {
 impl Token {
     pub fn check_valid(&self, now: Time) -> Result<()> {
         match self.expires {
-            _ if self.revoked.is_some() => {
-                Err(Error::new(ErrorKind::Unauthenticated, "token_revoked", "this token was revoked"))
-            }
-            Some(end) if end <= now => {
-                Err(Error::new(ErrorKind::Unauthenticated, "token_expired", format!("this token expired at {end}")))
-            }
+            _ if self.revoked.is_some() => Err(Error::new(Code::TokenRevoked, "this token was revoked")),
+            Some(end) if end <= now => Err(Error::new(Code::TokenExpired, format!("this token expired at {end}"))),
             _ => Ok(()),
         }
     }
@@ -89,7 +86,7 @@ pub struct State {
     pub proposals: imbl::Vector<Arc<Proposal>>,
     open_proposals: imbl::OrdSet<u32>,
     pub erased: Erased,
-    pub documents: imbl::OrdMap<(Shelf, Arc<str>), Timeline<Option<Digest>>>,
+    pub documents: imbl::OrdMap<(DocumentKind, Arc<str>), Timeline<Option<Digest>>>,
     catalogue: Timeline<Catalogue>,
     /// By version.
     pub evaluations: imbl::HashMap<(PromptId, ScopeId, u32), Timeline<Digest>>,
@@ -142,7 +139,7 @@ impl State {
     pub fn live(&self, name: &str, at: u64) -> Result<(&Prompt, &Header)> {
         let (prompt, header) = self.get(name, at)?;
         if header.archived {
-            return Err(Error::not_found("archived", format!("the prompt `{name}` is archived")));
+            return Err(Error::new(Code::Archived, format!("the prompt `{name}` is archived")));
         }
         Ok((prompt, header))
     }
@@ -187,26 +184,24 @@ impl State {
     pub fn proposal(&self, id: u32, at: u64) -> Result<&Proposal> {
         let found =
             (id as usize).checked_sub(1).and_then(|index| self.proposals.get(index)).filter(|it| it.revision <= at);
-        found
-            .map(Arc::as_ref)
-            .ok_or_else(|| Error::not_found("proposal_not_found", format!("there is no proposal {id}")))
+        found.map(Arc::as_ref).ok_or_else(|| Error::new(Code::ProposalNotFound, format!("there is no proposal {id}")))
     }
 
     pub fn open_proposals(&self) -> impl Iterator<Item = &Proposal> {
         self.open_proposals.iter().filter_map(|id| self.proposal(*id, NOW).ok())
     }
 
-    pub fn document(&self, shelf: Shelf, id: &str, at: u64) -> Option<&Digest> {
+    pub fn document(&self, shelf: DocumentKind, id: &str, at: u64) -> Option<&Digest> {
         self.documents.get(&(shelf, id.into()))?.at(at)?.as_ref()
     }
 
     /// The documents of a shelf in order of id.
-    pub fn shelf(&self, shelf: Shelf, at: u64) -> impl Iterator<Item = (&str, &Digest)> {
+    pub fn shelf(&self, shelf: DocumentKind, at: u64) -> impl Iterator<Item = (&str, &Digest)> {
         let entries = self.documents.range((shelf, Arc::from(""))..).take_while(move |((on, _), _)| *on == shelf);
         entries.filter_map(move |((_, id), history)| Some((&**id, history.at(at)?.as_ref()?)))
     }
 }
 
 pub fn no_prompt(name: &str) -> Error {
-    Error::not_found("prompt_not_found", format!("there is no prompt `{name}`"))
+    Error::new(Code::PromptNotFound, format!("there is no prompt `{name}`"))
 }

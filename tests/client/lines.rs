@@ -10,7 +10,8 @@ async fn main() -> Result<()> {
     let client = Client::new(Options::from_env("lines"))?;
     for line in std::io::stdin().lines() {
         let requests: Vec<Render> = serde_json::from_str(&line.expect("a line")).expect("a list of requests");
-        let (turn, mut answers) = (client.turn(), Vec::new());
+        let turn = client.turn();
+        let mut answers = Vec::new();
         for request in requests {
             answers.push(match turn.render(request).await {
                 Ok(served) => json!(served.rendered),

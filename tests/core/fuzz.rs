@@ -6,7 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use promptd::decide::{Checked, Save};
 use promptd::formats;
-use promptd::model::{Content, Digest, Error, Label, PromptId, ROLES, Receipt, Reference, Result, ScopeId, Trace};
+use promptd::model::{
+    Code, Content, Digest, Error, Label, PromptId, ROLES, Receipt, Reference, Result, ScopeId, Trace,
+};
 use promptd::render::plain::{Tag, tags};
 use promptd::render::{Input, Output, Program, analyse, needs_worker};
 use promptd::state::NOW;
@@ -131,9 +133,10 @@ fn accepted<T>(result: Result<T>) -> Option<T> {
 fn compiled(content: Content) -> Result<Program> {
     content.validate()?;
     if needs_worker(&content) {
-        return Err(Error::refused("needs_worker", "not tried here"));
+        return Err(Error::new(Code::NeedsWorker, "not tried here"));
     }
-    let (packed, findings) = (Checked::pack(&content)?, analyse(&content)?);
+    let packed = Checked::pack(&content)?;
+    let findings = analyse(&content)?;
     let new = Save::new("it".parse()?, Default::default(), Checked { content: content.into(), packed, findings });
     let mut world = World::default();
     world.write(&[save("part", "base", json!({"system": "PART"}), &["stable"])]).unwrap();
@@ -158,7 +161,8 @@ fn read(path: &str, bytes: &[u8]) -> Result<formats::Parsed> {
 fn receipt() -> impl Strategy<Value = String> {
     (any::<(u64, u32, u32, bool)>(), prop::option::of(0..100_u8), prop::collection::vec(any::<u32>(), 0..3)).prop_map(
         |((revision, prompt, version, workflow), bucket, scopes)| {
-            let (label, scopes) = (bucket.map(|_| Label::default()), scopes.into_iter().map(ScopeId).collect());
+            let label = bucket.map(|_| Label::default());
+            let scopes = scopes.into_iter().map(ScopeId).collect();
             let trace = Trace { revision, prompt: PromptId(prompt), label, version, workflow, bucket, scopes };
             trace.seal(&Digest([7; 32])).to_string()
         },
@@ -187,7 +191,9 @@ proptest! {
 
     #[test]
     fn plain_changes_its_tags_and_nothing_else(text in damaged_text(&PLAIN)) {
-        let (value, mut expected, mut done) = ("{{y}}{{> part}}", String::new(), 0);
+        let value = "{{y}}{{> part}}";
+        let mut expected = String::new();
+        let mut done = 0;
         for (span, tag) in tags(&text) {
             let written = &text[span.clone()];
             prop_assert!(written.starts_with("{{") && written.ends_with("}}"));
@@ -226,7 +232,8 @@ proptest! {
     #[test]
     fn a_file_is_refused_at_one_of_its_lines_or_survives_an_export((path, valid) in select(&FILES[..]), damages in damages()) {
         let bytes = damaged(valid, &damages);
-        let (result, shown) = (read(path, &bytes), String::from_utf8_lossy(&bytes));
+        let result = read(path, &bytes);
+        let shown = String::from_utf8_lossy(&bytes);
         for error in result.clone().err().into_iter().flat_map(Error::into_parts) {
             let lines = 1..=shown.split(['\n', '\r']).count() + 1;
             prop_assert!(error.place.file.is_some() && error.place.line.is_none_or(|line| lines.contains(&line)), "{error} {shown:?}");

@@ -45,7 +45,8 @@ fn step() -> impl Strategy<Value = Step> {
     )
         .prop_map(|(text, include, enabled, open)| Part { text, include, enabled, open });
     let version = [(); 2].map(|()| proptest::option::weighted(0.7, part.clone()));
-    let (scope, label) = (select(&SCOPES[..]), select(&LABELS[..]));
+    let scope = select(&SCOPES[..]);
+    let label = select(&LABELS[..]);
     prop_oneof![
         6 => (0..PROMPTS, scope.clone(), version, proptest::option::weighted(0.85, label.clone()))
             .prop_map(|(prompt, scope, version, label)| Step::Save { prompt, scope, version, label }),
@@ -58,7 +59,8 @@ fn content(prompt: usize, scope: &str, version: &Version) -> Value {
         let part = part.as_ref()?;
         let include =
             part.include.map_or(String::new(), |(ahead, label)| format!("[{{{{> p{}@{label}}}}}]", prompt + ahead));
-        let (text, open) = (part.text.map(|text| format!("{text}{include}")), (scope == "base").then_some(&part.open));
+        let text = part.text.map(|text| format!("{text}{include}"));
+        let open = (scope == "base").then_some(&part.open);
         Some(json!({"name": index.to_string(), "content": text, "enabled": part.enabled, "overridable": open}))
     });
     json!({"syntax": "plain", "system": sections.collect::<Vec<_>>()})
@@ -109,7 +111,8 @@ proptest! {
 
     #[test]
     fn resolution_agrees_with_the_model(steps in proptest::collection::vec(step(), 30..90)) {
-        let (mut world, mut model) = (World::default(), Model::default());
+        let mut world = World::default();
+        let mut model = Model::default();
         for step in steps {
             match step {
                 // With no base, this would be a personal template. What a user's layer includes can be removed.

@@ -16,7 +16,8 @@ const IMPURE: [&str; 9] =
 
 #[test]
 fn the_core_is_pure_and_imports_point_up() {
-    let (source, mut faults) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Vec::new());
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut faults = Vec::new();
     for entry in walkdir::WalkDir::new(&source).min_depth(2).into_iter().map(Result::unwrap) {
         if entry.path().extension().is_none_or(|extension| extension != "rs") {
             continue;

@@ -2,7 +2,7 @@
 
 use promptd::decide::Command;
 use promptd::log::{Batch, Folder, Log, Sealed};
-use promptd::model::{Caller, Commit, Digest, FORMAT, Grant, Shelf, Store, Time, TokenId};
+use promptd::model::{Caller, Commit, Digest, DocumentKind, FORMAT, Grant, Store, Time, TokenId};
 use promptd::state::{NOW, State};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -36,7 +36,7 @@ fn command() -> impl Strategy<Value = Command> {
         }),
         1 => (0..2_u32).prop_map(|id| Command::RevokeToken(TokenId(id))),
         1 => proptest::option::of(0..3)
-            .prop_map(|n| Command::SetDocument { shelf: Shelf::Project, id: "p".into(), body: n.map(|n| json!({"n": n})) }),
+            .prop_map(|n| Command::SetDocument { shelf: DocumentKind::Project, id: "p".into(), body: n.map(|n| json!({"n": n})) }),
     ]
 }
 
@@ -64,11 +64,14 @@ proptest! {
     fn replay_gives_the_live_state(writes in writes()) {
         let folder = tempfile::tempdir().unwrap();
         let folder = Folder::lock(folder.path()).unwrap();
-        let (mut world, mut batch) = (World::default(), Batch::default());
+        let mut world = World::default();
+        let mut batch = Batch::default();
         for commands in &writes {
             let previous = world.state.head;
             let Some(decision) = world.write(commands).ok().filter(|decision| decision.outcome.changed) else { continue };
-            let (revision, millis, actor) = (decision.state.revision, decision.state.time.0, Caller::system().actor);
+            let revision = decision.state.revision;
+            let millis = decision.state.time.0;
+            let actor = Caller::system().actor;
             let (reason, request, git) = Default::default();
             let sealed = Sealed::new(Commit { format: FORMAT, revision, previous, millis, actor, reason, request, git, events: decision.events });
             world.state.head = sealed.hash;
@@ -77,7 +80,8 @@ proptest! {
         }
         Log::open(&folder).unwrap().append(&batch, Time(0)).unwrap();
 
-        let (log, mut replayed) = (Log::open(&folder).unwrap(), State::default());
+        let log = Log::open(&folder).unwrap();
+        let mut replayed = State::default();
         log.catch_up(&mut replayed, NOW).unwrap();
         prop_assert!(replayed == world.state);
         for version in replayed.prompts.iter().flat_map(|prompt| &prompt.base.versions) {

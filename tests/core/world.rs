@@ -21,7 +21,8 @@ pub struct World {
 
 impl World {
     pub fn write(&mut self, commands: &[Command]) -> Result<Decision> {
-        let (caller, now) = (Caller::system(), Time(self.state.revision as i64));
+        let caller = Caller::system();
+        let now = Time(self.state.revision as i64);
         let situation =
             Situation { state: &self.state, store: &self.blobs, caller: &caller, now, entropy: &|| [7; 16] };
         let decision = decide(situation, commands)?;
@@ -43,7 +44,8 @@ impl World {
 
 pub fn save(name: &str, scope: &str, content: Value, labels: &[&str]) -> Command {
     let content: Content = serde_json::from_value(content).unwrap();
-    let (packed, findings) = (Checked::pack(&content).unwrap(), analyse(&content).unwrap());
+    let packed = Checked::pack(&content).unwrap();
+    let findings = analyse(&content).unwrap();
     let save =
         Save::new(name.parse().unwrap(), scope.parse().unwrap(), Checked { content: content.into(), packed, findings });
     Save { labels: labels.iter().map(|label| label.parse().unwrap()).collect(), ..save }.into()

@@ -59,9 +59,11 @@ fn fields_merge_by_key() {
 fn flags_merge_unless_they_contradict() {
     let with = |flags: Value| json!({"system": [flags]});
     let base = with(json!({"name": "a"}));
-    let (off, on) = (with(json!({"name": "a", "enabled": false})), with(json!({"name": "a", "enabled": true})));
+    let off = with(json!({"name": "a", "enabled": false}));
+    let on = with(json!({"name": "a", "enabled": true}));
     assert_eq!(merged([base.clone(), off.clone(), on]), Ok(off));
-    let (chat, workflow) = (json!({"name": "a", "chat_only": true}), json!({"name": "a", "workflow_only": true}));
+    let chat = json!({"name": "a", "chat_only": true});
+    let workflow = json!({"name": "a", "workflow_only": true});
     assert_mentions(merged([base, with(chat), with(workflow)]).unwrap_err(), &["section `a`", "--force"]);
 }
 

@@ -1,5 +1,5 @@
 use promptd::formats;
-use promptd::model::{Error, Label, limits};
+use promptd::model::{Code, Error, Label, limits};
 use serde_json::json;
 
 use super::{assert_mentions, content, only, read};
@@ -96,7 +96,7 @@ fn errors_name_the_file_the_field_and_the_line() {
 
 #[test]
 fn an_error_in_a_template_gets_its_line_in_the_file() {
-    let error = Error::refused("invalid_template", "bad tag").in_section("system").on_line(2);
+    let error = Error::new(Code::TemplateSyntax, "bad tag").in_section("system").on_line(2);
     assert_mentions(only("a.j2", "---\nmodel: m\n---\nHi\n{% x").locate("a.j2", &error), &["a.j2", "line 5: bad tag"]);
 }
 

@@ -106,8 +106,8 @@ fn the_deepest_admitted_templates_fit_the_stack() {
         ];
         for wrap in ["{% set a = [a] %}", "{% set a = a|select %}"] {
             for tag in &tags {
-                let (open, close) =
-                    ("{% if 0 %}{% elif 0 %}{% elif 0 %}{% elif s %}".repeat(16), "{% endif %}".repeat(16));
+                let open = "{% if 0 %}{% elif 0 %}{% elif 0 %}{% elif s %}".repeat(16);
+                let close = "{% endif %}".repeat(16);
                 let source = format!("{{% set a = deep %}}{}{open}{tag}{close}", wrap.repeat(64));
                 assert_eq!(outcome(&source, &variables(1)), "ok", "{tag}");
             }
@@ -179,7 +179,9 @@ fn random_admitted_templates_are_bounded() {
         ["{{", "}}", "{%", "-%}", "{#", "#}", "{% raw %}", "{% endraw %}", "'", "\\", "(", "é\r\u{a0}"];
     on_small_stack(|| {
         let seed = std::env::var("PROMPTD_FUZZ_SEED").map_or(1, |seed| seed.parse().unwrap());
-        let (mut random, variables, mut rendered) = (fastrand::Rng::with_seed(seed), variables(100), 0);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let variables = variables(100);
+        let mut rendered = 0;
         for _ in 0..4000 {
             let mut source = String::from("{% set a = s %}{% set b = l %}");
             for _ in 0..random.usize(1..4) {

@@ -87,7 +87,8 @@ fn a_section_does_not_see_the_changes_of_another() {
 #[test]
 fn output_stops_at_the_cap() {
     let variables = json!({"s": "cd"});
-    let (template, inputs) = (Template::compile("ab{{ s }}").unwrap(), plain_inputs(&variables));
+    let template = Template::compile("ab{{ s }}").unwrap();
+    let inputs = plain_inputs(&variables);
     let mut out = String::from(">");
     template.render(&inputs, &mut out, 5).unwrap();
     assert_eq!(out, ">abcd");

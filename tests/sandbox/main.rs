@@ -45,7 +45,8 @@ fn attempt(kind: &str, data: &Path, server: &str) -> i32 {
 
 /// The attempts that succeed under one kind of confinement, if the kernel has it.
 fn possible_under(kind: &str) -> Option<Vec<&'static str>> {
-    let (data, server) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let data = tempfile::tempdir().unwrap();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
     fs::write(data.path().join("admin.token"), "secret").unwrap();
     let status = Command::new(env::current_exe().unwrap())
         .args(["--exact", "a_confined_process_reaches_nothing"])

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use promptd::api::nats::{Heartbeat, NatsEvent};
 use promptd::api::{CommitView, EventView};
+use promptd::formats;
 use promptd::model::Content;
-use promptd::{formats, http};
+use promptd::server::http;
 use schemars::schema_for;
 
 /// The text of each file, by its name.
@@ -26,7 +27,8 @@ fn generated() -> BTreeMap<String, String> {
 
 #[test]
 fn the_files_are_what_the_types_give() {
-    let (folder, generated) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas"), generated());
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas");
+    let generated = generated();
     if std::env::var("UPDATE_SCHEMAS").is_ok_and(|value| value == "1") {
         generated.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
     }

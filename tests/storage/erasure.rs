@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use promptd::decide::{Command, Pointer};
 use promptd::log::{Log, restore};
-use promptd::model::{Digest, Grant, Patterns, Shelf, Store};
+use promptd::model::{Digest, DocumentKind, Grant, Patterns, Store};
 use promptd::state::NOW;
 use serde_json::json;
 
@@ -21,15 +21,22 @@ fn text(random: &mut Rng) -> String {
 }
 
 fn command(random: &mut Rng) -> Command {
-    let (name, scope) = (pick(random, &["a", "b"]), pick(random, &["base", "base", USERS[0], USERS[1]]));
+    let name = pick(random, &["a", "b"]);
+    let scope = pick(random, &["base", "base", USERS[0], USERS[1]]);
     match random.u8(..10) {
         0 => {
             Command::Describe { name: name.parse().unwrap(), scope: None, description: Some(text(random)), tags: None }
         }
-        1 => Command::SetDocument { shelf: Shelf::Project, id: "p".into(), body: Some(json!({"a": text(random)})) },
+        1 => Command::SetDocument {
+            shelf: DocumentKind::Project,
+            id: "p".into(),
+            body: Some(json!({"a": text(random)})),
+        },
         2 => {
             let scopes = Some(Patterns::new(&USERS[random.usize(..2)..]).unwrap());
-            let (name, subject, secret) = ("t".into(), "s".into(), Digest::of(random.u64(..).to_le_bytes()));
+            let name = "t".into();
+            let subject = "s".into();
+            let secret = Digest::of(random.u64(..).to_le_bytes());
             Command::CreateToken {
                 name,
                 subject,
@@ -53,10 +60,12 @@ fn command(random: &mut Rng) -> Command {
 
 #[tokio::test]
 async fn after_any_erasure_the_bytes_are_gone_labels_serve_and_replay_agrees() {
-    let (mut done, mut refused) = (0, 0);
+    let mut done = 0;
+    let mut refused = 0;
     for seed in 0..12 {
         println!("seed {seed}");
-        let ((temporary, folder), random) = (folder(), &mut Rng::with_seed(seed));
+        let (temporary, folder) = folder();
+        let random = &mut Rng::with_seed(seed);
         let rig = Rig::start(Log::open(&folder).unwrap());
         for _ in 0..10 {
             let what = pick(random, &[&SECRETS[..], &USERS].concat());
@@ -76,14 +85,16 @@ async fn after_any_erasure_the_bytes_are_gone_labels_serve_and_replay_agrees() {
             for _ in 0..8 {
                 let _ = rig.write([command(random)], &text(random)).await;
             }
-            let (state, log) = (rig.state(), &rig.stored.log);
+            let state = rig.state();
+            let log = &rig.stored.log;
             log.verify(None, &|_, _| ()).unwrap();
             assert!(replayed(log) == *state);
             for line in state.prompts.iter().flat_map(|prompt| prompt.layers().chain([&prompt.base])) {
                 line.served_at(NOW).for_each(|(_, version)| drop(log.content(&version.content).unwrap()));
             }
         }
-        let (backup, copy) = (temporary.path().join("backup"), temporary.path().join("copy"));
+        let backup = temporary.path().join("backup");
+        let copy = temporary.path().join("copy");
         rig.stored.log.backup(&backup, &|_, _| ()).unwrap();
         restore(&backup, &copy, &|_, _| ()).unwrap();
         assert!(replayed(&Log::open_read_only(&copy.join("log.redb")).unwrap()) == *rig.state());

@@ -46,7 +46,8 @@ async fn write_some(rig: &Rig, random: &mut Rng, acknowledged: &mut BTreeMap<u32
 }
 
 fn check(rig: &Rig, acknowledged: &BTreeMap<u32, String>) {
-    let (state, log) = (rig.state(), &rig.stored.log);
+    let state = rig.state();
+    let log = &rig.stored.log;
     assert_eq!(log.verify(None, &|_, _| ()).unwrap().head, state.head.to_string());
     assert!(replayed(log) == *state);
     for line in TWINS.map(|name| &state.find(name, NOW).unwrap().base) {
@@ -63,8 +64,10 @@ fn check(rig: &Rig, acknowledged: &BTreeMap<u32, String>) {
 async fn nothing_acknowledged_is_lost_and_no_commit_is_half_there() {
     for (seed, fault) in (0..40).zip(FAULTS.into_iter().cycle()) {
         println!("seed {seed}, {fault:?}");
-        let ((_temporary, folder), random) = (folder(), &mut Rng::with_seed(seed));
-        let (disk, mut acknowledged) = (Disk::new(&folder.log_path()), BTreeMap::new());
+        let (_temporary, folder) = folder();
+        let random = &mut Rng::with_seed(seed);
+        let disk = Disk::new(&folder.log_path());
+        let mut acknowledged = BTreeMap::new();
         let mut rig = start(&folder, &disk);
         write_some(&rig, random, &mut acknowledged).await;
         for _ in 0..4 {
@@ -94,7 +97,8 @@ async fn nothing_acknowledged_is_lost_and_no_commit_is_half_there() {
 async fn an_erasure_happens_whole_or_not_at_all() {
     const SECRET: &str = "sk-0123456789";
     for fault in FAULTS {
-        let ((_temporary, folder), random) = (folder(), &mut Rng::with_seed(1));
+        let (_temporary, folder) = folder();
+        let random = &mut Rng::with_seed(1);
         let disk = Disk::new(&folder.log_path());
         let mut rig = start(&folder, &disk);
         rig.write([save("p", "base", &[SECRET.into()], &[])], "").await.unwrap();
@@ -103,7 +107,8 @@ async fn an_erasure_happens_whole_or_not_at_all() {
             disk.plan(Some((fault, countdown)));
             let answer = rig.erase(SECRET).await;
             rig = crash(rig, &folder, &disk, random);
-            let (state, log) = (rig.state(), &rig.stored.log);
+            let state = rig.state();
+            let log = &rig.stored.log;
             log.verify(None, &|_, _| ()).unwrap();
             let content = unless_erased(log.content(&state.find("p", NOW).unwrap().base.versions[0].content)).unwrap();
             let erased = answer.is_ok();

@@ -31,7 +31,8 @@ pub fn replayed(log: &Log) -> State {
 
 impl Rig {
     pub fn start(log: Log) -> Self {
-        let (state, stored) = (replayed(&log), Arc::new(Stored::new(log)));
+        let state = replayed(&log);
+        let stored = Arc::new(Stored::new(log));
         Self { writer: Writer::start(stored.clone(), state, &mut Default::default()), stored }
     }
 

@@ -7,7 +7,7 @@ use crate::api::{Resolve, Resolved};
 use crate::cli::Session;
 use crate::cli::prompts::input::{read_json, read_text};
 use crate::model::edit::{Edit, Inherited, no_section};
-use crate::model::{Content, Error, Reference, Result, Scope, Section, Selector};
+use crate::model::{Code, Content, Error, ErrorKind, Reference, Result, Scope, Section, Selector};
 use crate::render::tokens;
 
 #[derive(clap::Subcommand)]
@@ -177,7 +177,9 @@ impl Fields {
             ..Section::default()
         };
         if section == (Section { name: section.name.clone(), ..Section::default() }) {
-            return Err(Error::malformed("invalid_field", "no field is given").hint("give --text, --file or a flag"));
+            return Err(Error::new(Code::InvalidField, "no field is given")
+                .with_kind(ErrorKind::Malformed)
+                .hint("give --text, --file or a flag"));
         }
         Ok((self.change, edit(section)))
     }

@@ -10,7 +10,7 @@ use crate::api::sources::{ExportPage, ExportQuery};
 use crate::cli::Session;
 use crate::cli::releases::When;
 use crate::formats;
-use crate::model::{At, Error, Label, Result};
+use crate::model::{At, Code, Error, ErrorKind, Label, Result};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -37,22 +37,26 @@ impl Export {
     pub async fn run(self, session: &Session) -> Result<()> {
         let mut entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         if !self.force && entries.any(|entry| !formats::is_ignored(&entry.file_name().to_string_lossy())) {
-            let error = Error::refused("folder_not_empty", "the folder is not empty").in_file(self.folder.display());
+            let error = Error::new(Code::FolderNotEmpty, "the folder is not empty")
+                .with_kind(ErrorKind::Refused)
+                .in_file(self.folder.display());
             return Err(error.hint("name a new folder, or pass --force to replace files"));
         }
-        let (remote, mut prompts) = (session.remote()?, Vec::new());
+        let remote = session.remote()?;
+        let mut prompts = Vec::new();
         let mut query = ExportQuery { label: self.label.clone(), source: self.source, from: None, at: self.when.at };
         loop {
             let page: ExportPage = remote.get("export", &query).await?;
             prompts.extend(page.prompts);
-            (query.from, query.at) = (page.next, Some(At::Revision(page.revision)));
+            query.from = page.next;
+            query.at = Some(At::Revision(page.revision));
             if query.from.is_none() {
                 break;
             }
         }
         let formats::Export { files, warnings } = formats::export(&prompts, &self.label, self.csv)?;
         let failed = |path: &Path, cause| {
-            Error::refused("cannot_write", format!("cannot write it: {cause}")).in_file(path.display())
+            Error::new(Code::CannotWrite, format!("cannot write it: {cause}")).in_file(path.display())
         };
         fs::create_dir_all(&self.folder).map_err(|cause| failed(&self.folder, cause))?;
         for (path, text) in &files {

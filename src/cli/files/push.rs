@@ -5,10 +5,10 @@ use std::process::{Command, ExitCode};
 
 use crate::api::sources::{Effect, HeldPart, Loaded, PushPart, PushRequest, Pushed, Strategy};
 use crate::cli::Session;
-use crate::client::Remote;
-use crate::model::{Error, Label, Result, limits};
-use crate::watch::folder::{self, Contents};
-use crate::watch::source_name;
+use crate::consumer::transport::Remote;
+use crate::model::{Code, Error, Label, Result, limits};
+use crate::server::watch::folder::{self, Contents};
+use crate::server::watch::source_name;
 
 /// A part is closed at this size, which leaves room in a request for the largest prompt.
 const PART_BYTES: usize = limits::REQUEST_BYTES / 2;
@@ -49,7 +49,7 @@ impl Push {
         let Contents { prompts, mut errors, warnings } = folder::read_all(&self.path, &self.label)?;
         if prompts.is_empty() && errors.is_empty() && !self.prune {
             session.warn(&warnings);
-            return Err(Error::refused("no_prompts", "it holds no prompt file").in_file(self.path.display()));
+            return Err(Error::new(Code::NoPrompts, "it holds no prompt file").in_file(self.path.display()));
         }
         let request = PushRequest {
             source: self.source.unwrap_or_else(|| source_name(&self.path)),
@@ -78,7 +78,7 @@ impl Push {
 
         let has = |wanted: fn(Effect) -> bool| loaded.prompts.iter().any(|affected| wanted(affected.effect));
         if self.check && has(|effect| effect != Effect::Adopted) {
-            return Err(Error::conflict("drift", "the registry differs from the files; nothing was written"));
+            return Err(Error::new(Code::Drift, "the registry differs from the files; nothing was written"));
         }
         if has(|effect| effect == Effect::Orphaned) && !session.json {
             eprintln!("note: orphaned prompts have lost their file and still serve; `--prune` archives them");

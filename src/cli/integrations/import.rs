@@ -47,7 +47,8 @@ fn progress(session: &Session, line: &str) {
 impl Import {
     pub async fn run(self, session: &Session) -> Result<ExitCode> {
         let Self::Langfuse { from } = self;
-        let (source, remote) = (source::Source::new(&from)?, session.remote()?);
+        let source = source::Source::new(&from)?;
+        let remote = session.remote()?;
         // Reading can take minutes, so a wrong token for this side should fail first.
         remote.get::<Status>("status", &Nothing {}).await?;
         let mut report = Report::default();

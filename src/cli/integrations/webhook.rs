@@ -6,7 +6,7 @@ use crate::api::webhooks::{AuthHeader, SetWebhook, WebhookSet, Webhooks};
 use crate::api::{Nothing, WithReason, Written};
 use crate::cli::Session;
 use crate::cli::session::one_line;
-use crate::model::{Error, Patterns, Result};
+use crate::model::{Code, Error, Patterns, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Webhook {
@@ -80,7 +80,7 @@ impl Webhook {
 impl Set {
     /// The header's value is never a flag, since other users of a machine can read command lines.
     fn request(&self) -> Result<SetWebhook> {
-        let unset = |_| Error::malformed("invalid_setting", "--auth-env must name an environment variable that is set");
+        let unset = |_| Error::new(Code::InvalidSetting, "--auth-env must name an environment variable that is set");
         let value = self.auth_env.as_ref().map(std::env::var).transpose().map_err(unset)?;
         Ok(SetWebhook {
             url: self.endpoint.clone(),

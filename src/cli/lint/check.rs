@@ -11,8 +11,8 @@ use crate::cli::analyser::Analyser;
 use crate::decide::{self, Checked, Command, Decision, Save, Situation};
 use crate::log::random;
 use crate::model::{
-    AGENT_TEXT, Blobs, Caller, Content, Error, Label, Level, Name, Place, Reference, Result, Scope, Selector, Warning,
-    suggestion,
+    AGENT_TEXT, Blobs, Caller, Code, Content, Error, Label, Level, Name, Place, Reference, Result, Scope, Selector,
+    Warning, suggestion,
 };
 use crate::registry::now;
 use crate::render::lint::{STATIC_CACHE_BREAK, UNUSED_VARIABLE};
@@ -75,7 +75,8 @@ fn save(source: &Pushed, checked: Checked) -> Command {
 impl Linter<'_> {
     /// Checks a prompt, unless it has to wait for another. True if it is done with.
     async fn advance(&mut self, item: &mut Item) -> bool {
-        let (name, scope) = (item.source.prompt.name.clone(), item.source.prompt.scope.clone());
+        let name = item.source.prompt.name.clone();
+        let scope = item.source.prompt.scope.clone();
         let mut wider = scope.chain().into_iter().chain([Scope::default()]).filter(|wider| *wider != scope);
         if wider.any(|wider| self.is_pending(&name, wider))
             || item.source.prompt.content.extends.as_ref().is_some_and(|parent| self.waits_for(parent, &name))
@@ -138,7 +139,8 @@ impl Linter<'_> {
     }
 
     async fn parse(&mut self, source: &Pushed) -> Result<Checked> {
-        let (name, mut content) = (&source.prompt.name, source.prompt.content.clone());
+        let name = &source.prompt.name;
+        let mut content = source.prompt.content.clone();
         content.extends = content.extends.and_then(|parent| in_files(&parent, name));
         decide::inherit_syntax(&self.state, &self.blobs, name, &source.prompt.scope, &mut content)?;
         let findings = self.analyser.analyse(&content).await?;
@@ -178,7 +180,7 @@ impl Linter<'_> {
 
     /// Undeclared variables come listed in one error. Each is tried alone, so that each gets its line in the file.
     fn refuse(&mut self, source: &Pushed, checked: &Checked, error: Error) {
-        if error.code != "undeclared_variable" || error.place.line.is_some() {
+        if error.code != Code::UndeclaredVariable || error.place.line.is_some() {
             return self.fail(source, &error);
         }
         for found in checked.findings.uses.iter().filter(|it| error.message.contains(&format!("`{}`", it.name))) {
@@ -231,7 +233,9 @@ impl Linter<'_> {
         });
         let sections: Vec<SectionEstimate> = templates.chain(agent_text.filter(|it| it.tokens > 0)).collect();
         let tokens = sections.iter().filter(|section| section.enabled).map(|section| section.tokens).sum();
-        let (file, name, scope) = (file.clone(), prompt.name.clone(), prompt.scope.clone());
+        let file = file.clone();
+        let name = prompt.name.clone();
+        let scope = prompt.scope.clone();
         self.report.prompts.push(Estimate { file, name, scope, tokens, sections });
     }
 }

@@ -10,7 +10,7 @@ use crate::api::{Answer, Ran};
 use crate::cli::Session;
 use crate::cli::prompts::input::read_text;
 use crate::model::name::quoted;
-use crate::model::{Error, Object, Place, Result, Warning, json, suggestion};
+use crate::model::{Code, Error, Object, Place, Result, Warning, json, suggestion};
 
 #[derive(Default, Deserialize)]
 pub struct Case {
@@ -34,13 +34,13 @@ pub fn read(session: &Session, path: &Path) -> Result<Vec<Case>> {
     let lines = (1..).zip(text.split(['\n', '\r'])).filter(|(_, text)| !text.trim().is_empty());
     let cases = lines.map(|(line, text)| {
         Case::read(line, text).map_err(|message| {
-            let error = Error::refused("invalid_case", message).in_file(path.display()).on_line(line);
+            let error = Error::new(Code::InvalidCase, message).in_file(path.display()).on_line(line);
             error.hint(r#"each line is like {"variables": {"ticket": "..."}, "expected": {"urgent": true}}"#)
         })
     });
     let cases: Vec<Case> = cases.collect::<Result<_>>()?;
     if cases.is_empty() {
-        return Err(Error::refused("invalid_case", "the file holds no case").in_file(path.display()));
+        return Err(Error::new(Code::InvalidCase, "the file holds no case").in_file(path.display()));
     }
     let ignored: IndexSet<&String> = cases.iter().flat_map(|case| case.others.keys()).collect();
     let place = Place { file: Some(path.display().to_string()), ..Place::default() };

@@ -11,7 +11,7 @@ use super::cases::{Case, decided};
 use crate::api::{Evaluate, Ran, Render, Written};
 use crate::cli::prompts::layout::{columns, joined};
 use crate::cli::session::one_line;
-use crate::client::Remote;
+use crate::consumer::transport::Remote;
 use crate::model::{ErrorKind, Metric, Name, Problem, Result, Verdict};
 
 /// Characters of an output that its cell shows.
@@ -163,7 +163,8 @@ impl Totals {
         self.passed += usize::from(cell.passed == Some(true));
         self.errors += usize::from(cell.error.is_some());
         if let Some(ran) = &cell.ran {
-            (self.name, self.version) = (ran.name.clone(), ran.version);
+            self.name = ran.name.clone();
+            self.version = ran.version;
             self.input_tokens = self.input_tokens.saturating_add(ran.usage.input_tokens.unwrap_or_default());
             self.output_tokens = self.output_tokens.saturating_add(ran.usage.output_tokens.unwrap_or_default());
         }

@@ -4,7 +4,7 @@ use crate::api;
 use crate::cli::Session;
 use crate::cli::prompts::input::{Reason, word};
 use crate::cli::prompts::layout;
-use crate::model::{Error, Metric, Reference, Result, Scope, Selector, Verdict};
+use crate::model::{Code, Error, Metric, Reference, Result, Scope, Selector, Verdict};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -37,9 +37,10 @@ impl Evaluate {
     pub async fn run(self, session: &Session) -> Result<()> {
         let Self { reference, verdict, metrics, summary, scope, why: Reason { reason } } = self;
         let Selector::Version(version) = reference.selector else {
-            return Err(Error::refused("invalid_reference", "a label can move, so name the version as NAME@NUMBER"));
+            return Err(Error::new(Code::InvalidReference, "a label can move, so name the version as NAME@NUMBER"));
         };
-        let (name, summary) = (reference.name.clone(), summary.unwrap_or_default());
+        let name = reference.name.clone();
+        let summary = summary.unwrap_or_default();
         let request = api::Evaluate { name, version, scope, verdict, metrics, summary, reason };
         let answer = session.remote()?.post("evaluations", &request).await?;
         layout::written(session, &answer, &format!("Recorded the evaluation of {reference}"));

@@ -16,8 +16,9 @@ use crate::cli::prompts::input::Reason;
 use crate::cli::prompts::layout::{columns, joined, or};
 use crate::cli::prompts::request::{Audience, Draft, Values, request};
 use crate::cli::session::one_line;
-use crate::client::{Remote, causes};
-use crate::model::{At, Error, Problem, Reference, Result, Verdict, json};
+use crate::client::causes;
+use crate::consumer::transport::Remote;
+use crate::model::{At, Code, Error, Problem, Reference, Result, Verdict, json};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"After a reference, --draft is the second version. A case's own values win over the options'.
@@ -55,21 +56,23 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self, session: &Session) -> Result<ExitCode> {
-        let (remote, common) = (session.remote()?, request(self.values, self.audience)?);
+        let remote = session.remote()?;
+        let common = request(self.values, self.audience)?;
         let saved = |it: &Reference| (it.to_string(), Render { reference: Some(it.clone()), ..common.clone() });
         let mut sides: Vec<(String, Render)> = self.references.iter().map(saved).collect();
-        let (of, mut drafted) = (self.references.first().map(|reference| &reference.name), common);
+        let of = self.references.first().map(|reference| &reference.name);
+        let mut drafted = common;
         sides.extend(self.draft.load(session, of, &mut drafted).await?.map(|loaded| (loaded.file, drafted)));
         if let ([(_, request)], None) = (&sides[..], &self.cases) {
             return run_one(session, &remote, request.clone(), self.stream).await.map(|()| ExitCode::SUCCESS);
         }
         if sides.len() > 2 || self.stream {
-            return Err(Error::malformed("invalid_argument", "a comparison is of two versions, without --stream"));
+            return Err(Error::new(Code::InvalidArgument, "a comparison is of two versions, without --stream"));
         }
         let cases = self.cases.map(|path| cases::read(session, &path)).transpose()?;
         let cases = cases.unwrap_or_else(|| vec![Case { line: 1, ..Case::default() }]);
         if self.record && !cases.iter().any(Case::expects) {
-            return Err(Error::refused("invalid_case", "--record needs a case with `expected` or `contains`"));
+            return Err(Error::new(Code::InvalidCase, "--record needs a case with `expected` or `contains`"));
         }
         // A label that moves meanwhile must not mix two versions in one column.
         let at = At::Revision(remote.get::<Status>("status", &Nothing {}).await?.revision);
@@ -97,8 +100,10 @@ async fn run_one(session: &Session, remote: &Remote, render: Render, stream: boo
         joined(output.chain(calls), "") + &columns(answers)
     });
     if !session.json {
-        let (model, usage) = (one_line(ran.answered_by.as_ref().unwrap_or(&ran.model_id)), ran.usage);
-        let (input, output) = (or(usage.input_tokens, "?"), or(usage.output_tokens, "?"));
+        let model = one_line(ran.answered_by.as_ref().unwrap_or(&ran.model_id));
+        let usage = ran.usage;
+        let input = or(usage.input_tokens, "?");
+        let output = or(usage.output_tokens, "?");
         eprintln!("{model}: {input} tokens in, {output} out, {:.0} ms", ran.duration_ms);
         if !ran.unresolved.is_empty() {
             eprintln!("warning: sent unresolved: {}", one_line(&ran.unresolved.join(", ")));
@@ -124,7 +129,7 @@ fn describe(id: &str, answer: &Answer, is_bare: bool) -> [String; 3] {
 
 /// Prints the text as it comes, and gives the whole answer.
 async fn follow(session: &Session, remote: &Remote, render: Render) -> Result<Ran> {
-    let broken = |cause: String| Error::unavailable("unreachable", format!("the run's stream broke off: {cause}"));
+    let broken = |cause: String| Error::new(Code::Unreachable, format!("the run's stream broke off: {cause}"));
     let request = remote.request(Method::POST, &["v1", "run"]).json(&api::Run { render, stream: true });
     let mut events = std::pin::pin!(SseByteStream::new(remote.send(request).await?.bytes_stream()));
     let mut is_mid_line = false;

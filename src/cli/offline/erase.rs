@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::api::erasure::{EraseRequest, ErasureReport, Occurrence, Occurrences};
 use crate::cli::Session;
-use crate::model::{Error, Result, Scope};
+use crate::model::{Code, Error, ErrorKind, Result, Scope};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").required(true))]
@@ -34,7 +34,10 @@ impl Erase {
             std::io::read_to_string(input).map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
         };
         // Without the path, which may be the secret, given by mistake.
-        let unreadable = |error| Error::malformed("unreadable_file", format!("cannot read --text-from: {error}"));
+        let unreadable = |error| {
+            Error::new(Code::UnreadableFile, format!("cannot read --text-from: {error}"))
+                .with_kind(ErrorKind::Malformed)
+        };
         let text = text_from.map(read).transpose().map_err(unreadable)?;
         let report = session.remote()?.post("erasures", &EraseRequest { text, scope, dry_run, reason }).await?;
         session.print(&report, |report| for_people(report, dry_run));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::log::{Log, Progress};
-use crate::model::{Error, Kind, Label, Name, Result, Scope, Share, Shelf, Time};
+use crate::model::{Code, DocumentKind, Error, Kind, Label, Name, Result, Scope, Share, Time};
 use crate::state::{Header, Line, NOW, Prompt, State};
 
 #[derive(Serialize)]
@@ -19,7 +19,7 @@ pub struct Replayed {
     tokens: Vec<String>,
     open_proposals: Vec<u32>,
     /// The ids of projects, policies, providers and the like.
-    documents: BTreeMap<Shelf, Vec<String>>,
+    documents: BTreeMap<DocumentKind, Vec<String>>,
 }
 
 #[derive(Serialize)]
@@ -46,9 +46,9 @@ pub fn replay(log: &Log, at: Option<u64>, progress: Progress) -> Result<Replayed
     log.snapshot(|snapshot| snapshot.catch_up(&mut state, at.unwrap_or(NOW), progress))?;
     if let Some(at) = at.filter(|at| *at > state.revision) {
         let message = format!("there is no revision {at}; the newest is {}", state.revision);
-        return Err(Error::not_found("revision_not_found", message));
+        return Err(Error::new(Code::RevisionNotFound, message));
     }
-    let mut documents = BTreeMap::<Shelf, Vec<String>>::new();
+    let mut documents = BTreeMap::<DocumentKind, Vec<String>>::new();
     for ((shelf, id), _) in state.documents.iter().filter(|(_, history)| history.now().is_some()) {
         documents.entry(*shelf).or_default().push(id.to_string());
     }

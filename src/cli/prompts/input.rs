@@ -12,8 +12,8 @@ use super::layout::joined;
 use crate::cli::Session;
 use crate::cli::analyser::Analyser;
 use crate::formats::{self, Prompt};
-use crate::model::{Content, Details, Error, Label, Name, Result, Scope, json, limits};
-use crate::watch::folder;
+use crate::model::{Code, Content, Details, Error, ErrorKind, Label, Name, Result, Scope, json, limits};
+use crate::server::watch::folder;
 
 /// How many of a file's prompts an error lists.
 const NAMED: usize = 10;
@@ -33,7 +33,10 @@ pub fn word<T: DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Erro
 
 /// A file, or standard input for `-`.
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let unreadable = |error| Error::not_found("unreadable_file", format!("cannot read {}: {error}", path.display()));
+    let unreadable = |error| {
+        Error::new(Code::UnreadableFile, format!("cannot read {}: {error}", path.display()))
+            .with_kind(ErrorKind::NotFound)
+    };
     let source: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path).map_err(unreadable)?) };
     let mut bytes = Vec::new();
@@ -47,7 +50,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// As `read`, byte for byte, if it is UTF-8.
 pub fn read_text(path: &Path) -> Result<String> {
-    let not_text = |_| Error::refused("invalid_encoding", "the file is not UTF-8 text").in_file(path.display());
+    let not_text = |_| Error::new(Code::InvalidEncoding, "the file is not UTF-8 text").in_file(path.display());
     String::from_utf8(read(path)?).map_err(not_text)
 }
 
@@ -118,8 +121,10 @@ pub async fn load(
         let parsed = formats::read(&named, &bytes, label, &|below| {
             folder::neighbour(Some(path).filter(|it| *it != "-")?, below)
         });
-        let mut parsed = parsed.map_err(|error| match &*error.code {
-            "invalid_json" if path == "-" => in_file(&error, &file).hint("for another format, add --as md or the like"),
+        let mut parsed = parsed.map_err(|error| match error.code {
+            Code::InvalidJson if path == "-" => {
+                in_file(&error, &file).hint("for another format, add --as md or the like")
+            }
             _ => in_file(&error, &file),
         })?;
         if parsed.prompts.is_empty() && is_json {
@@ -157,17 +162,17 @@ impl Loaded {
 
 /// `error`, naming the file as the user did.
 fn in_file(error: &Error, file: &str) -> Error {
-    let renamed = Error::new(error.kind, error.code.clone(), &error.message).at(&error.place).in_file(file);
+    let renamed = Error::new(error.code.clone(), &error.message).with_kind(error.kind).at(&error.place).in_file(file);
     error.hint.iter().fold(renamed, Error::hint)
 }
 
 fn choose(mut prompts: Vec<Prompt>, name: Option<&Name>) -> Result<Prompt> {
     let found = prompts.iter().position(|prompt| prompts.len() == 1 || Some(&prompt.name) == name);
     found.map(|index| prompts.swap_remove(index)).ok_or_else(|| match prompts.len() {
-        0 => Error::refused("no_prompt", "the file holds no prompt").hint("--as names a format, such as md or j2"),
+        0 => Error::new(Code::NoPrompt, "the file holds no prompt").hint("--as names a format, such as md or j2"),
         count => {
             let names = joined(prompts.iter().take(NAMED).map(|prompt| &prompt.name), ", ");
-            Error::refused("several_prompts", format!("the file holds {count} prompts, such as {names}"))
+            Error::new(Code::SeveralPrompts, format!("the file holds {count} prompts, such as {names}"))
                 .hint("name one of them, or use `promptd push` for all")
         }
     })

@@ -7,8 +7,8 @@ use super::layout;
 use super::read::Where;
 use crate::api::{self, Move, MovedLabel, Written};
 use crate::cli::{Session, consumers};
-use crate::client::Remote;
-use crate::model::{Error, Label, Name, Reference, Result, Scope, Selector};
+use crate::consumer::transport::Remote;
+use crate::model::{Code, Error, Label, Name, Reference, Result, Scope, Selector};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
@@ -66,12 +66,13 @@ impl Promote {
     }
 
     async fn moves(&self, remote: &Remote) -> Result<Vec<Move>> {
-        let misuse = |message: String| Err(Error::malformed("invalid_argument", message));
+        let misuse = |message: String| Err(Error::new(Code::InvalidArgument, message));
         let count = self.versions.len() + self.remove.len();
         if ![0, count].contains(&self.expect.len()) {
             return misuse(format!("give --expect once for each move: {count}, not {}", self.expect.len()));
         }
-        let (place, mut targets) = (Where { scope: self.scope.clone(), at: None }, Vec::new());
+        let place = Where { scope: self.scope.clone(), at: None };
+        let mut targets = Vec::new();
         for reference in &self.versions {
             let name = &reference.name;
             if reference.selector == Selector::Default {
@@ -100,14 +101,16 @@ impl Promote {
 /// A label that was in place already counts too, so that a promotion can be repeated in order to wait again.
 async fn wait(remote: &Remote, moves: &[Move], written: &Written, timeout: Duration) -> Result<()> {
     if let Some(proposal) = written.proposal {
-        return Err(Error::conflict(
-            "needs_approval",
+        return Err(Error::new(
+            Code::NeedsApproval,
             format!("no consumer gets this until proposal {proposal} is approved"),
         ));
     }
     let asked = moves.iter().map(|it| {
-        let (name, scope, label, to) =
-            (it.name.clone(), it.scope.clone().unwrap_or_default(), it.label.clone(), it.version.flatten());
+        let name = it.name.clone();
+        let scope = it.scope.clone().unwrap_or_default();
+        let label = it.label.clone();
+        let to = it.version.flatten();
         let made = written.moved.iter().find(|made| (&made.name, &made.scope, &made.label) == (&name, &scope, &label));
         made.cloned().unwrap_or(MovedLabel { name, scope, label, from: to, to, split: None })
     });
@@ -148,7 +151,7 @@ fn name_and_label(text: &str) -> Result<(Name, Option<Label>)> {
     match text.parse()? {
         Reference { name, selector: Selector::Default } => Ok((name, None)),
         Reference { name, selector: Selector::Label(label) } => Ok((name, Some(label))),
-        _ => Err(Error::malformed("invalid_argument", "name a label; `promptd promote` goes to a chosen version")),
+        _ => Err(Error::new(Code::InvalidArgument, "name a label; `promptd promote` goes to a chosen version")),
     }
 }
 

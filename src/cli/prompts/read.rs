@@ -10,8 +10,8 @@ use crate::api::{
 };
 use crate::cli::Session;
 use crate::cli::session::one_line;
-use crate::client::Remote;
-use crate::model::{At, Content, Error, Name, Reference, Result, Scope, Selector};
+use crate::consumer::transport::Remote;
+use crate::model::{At, Code, Content, Error, Name, Reference, Result, Scope, Selector};
 
 #[derive(clap::Args, Clone)]
 pub struct Where {
@@ -46,7 +46,9 @@ impl Where {
 
     /// One version with its content, or all without.
     async fn versions(&self, remote: &Remote, name: &Name, version: Option<u32>) -> Result<Vec<VersionDetails>> {
-        let (name, scope, content) = (name.clone(), self.scope.clone(), Some(version.is_some()));
+        let name = name.clone();
+        let scope = self.scope.clone();
+        let content = Some(version.is_some());
         let request = ListVersions { name, scope, version, content, at: self.at, after: None, limit: None };
         remote.list("versions", &request, usize::MAX).await
     }
@@ -55,7 +57,7 @@ impl Where {
 fn newest(prompt: &PromptSummary) -> Result<u32> {
     prompt.latest.ok_or_else(|| {
         let message = "the prompt has only drafts, and reading those needs `prompt:update`";
-        Error::not_found("version_not_found", message).in_prompt(&prompt.name)
+        Error::new(Code::VersionNotFound, message).in_prompt(&prompt.name)
     })
 }
 
@@ -117,7 +119,8 @@ struct Shown {
 
 impl Show {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let (remote, name) = (session.remote()?, &self.reference.name);
+        let remote = session.remote()?;
+        let name = &self.reference.name;
         let prompt = self.place.prompt(&remote, name).await?;
         let summary = &prompt.summary;
         let number = match self.reference.selector {
@@ -127,7 +130,7 @@ impl Show {
             _ => self.place.number(&remote, &self.reference).await,
         };
         let version = self.place.versions(&remote, name, Some(number?)).await?.pop();
-        let version = version.ok_or_else(|| Error::unavailable("unexpected_answer", "the answer holds no version"))?;
+        let version = version.ok_or_else(|| Error::new(Code::UnexpectedAnswer, "the answer holds no version"))?;
         let shown = Shown { name: name.clone(), scope: self.place.scope.unwrap_or_default(), version, prompt };
         session.print(&shown, describe);
         Ok(())
@@ -229,7 +232,8 @@ pub struct Diff {
 
 impl Diff {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let (remote, name) = (session.remote()?, &self.from.name);
+        let remote = session.remote()?;
+        let name = &self.from.name;
         let to = match self.to {
             Some(to) => to,
             None => Reference::version(name, newest(&self.place.prompt(&remote, name).await?.summary)?),

@@ -11,7 +11,7 @@ use super::request::{Audience, Draft, Values, request};
 use crate::api::{self, Budget, Format, Rendered};
 use crate::cli::Session;
 use crate::cli::session::one_line;
-use crate::model::{Error, Receipt, Reference, Result};
+use crate::model::{Code, Error, Receipt, Reference, Result};
 use crate::render::{Planned, Program, turn};
 
 #[derive(clap::Args)]
@@ -84,8 +84,7 @@ impl FetchPlan {
 fn fill(file: &Path, mut request: api::Render) -> Result<Rendered> {
     let Planned { name, version, label, plan, model_status, receipt, .. } = read_json(file)?;
     if plan.needs_worker() {
-        let error =
-            Error::refused("needs_worker", "this plan has a template that only the daemon's workers may render");
+        let error = Error::new(Code::NeedsWorker, "this plan has a template that only the daemon's workers may render");
         return Err(error.hint(format!("use --receipt {receipt}")));
     }
     let (input, _) = turn::input(&plan, &mut request)?;

@@ -27,7 +27,8 @@ impl Draft {
     /// Puts the draft, if there is one, into `request`. `of` stands in for `--name`.
     pub async fn load(&self, session: &Session, of: Option<&Name>, request: &mut Render) -> Result<Option<Loaded>> {
         let Some(path) = &self.draft else { return Ok(None) };
-        let (extension, name) = (self.extension.as_deref(), self.name.as_ref().or(of));
+        let extension = self.extension.as_deref();
+        let name = self.name.as_ref().or(of);
         let loaded = input::load(session, path, extension, name, self.scope.as_ref(), &Label::default()).await?;
         let prompt = &loaded.prompt;
         request.draft = Some(Box::new(prompt.content.clone()));

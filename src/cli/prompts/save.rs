@@ -47,7 +47,8 @@ impl Save {
         let loaded =
             input::load(session, &self.file, self.extension.as_deref(), Some(&self.name), self.scope.as_ref(), &label)
                 .await?;
-        let (scope, details) = (&loaded.prompt.scope, loaded.prompt.details.clone());
+        let scope = &loaded.prompt.scope;
+        let details = loaded.prompt.details.clone();
         let request = SaveVersion {
             scope: Some(scope.clone()),
             labels: self.labels,

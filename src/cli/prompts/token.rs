@@ -11,9 +11,9 @@ use super::layout::{self, joined, or};
 use crate::api::{CreateToken, CreatedToken, ListTokens, TokenDetails, WithReason};
 use crate::cli::releases::When;
 use crate::cli::{DEFAULT_DATA, Session};
-use crate::client::Remote;
+use crate::consumer::transport::Remote;
 use crate::model::name::quoted;
-use crate::model::{At, Error, Grant, Patterns, Permission, Result, Time};
+use crate::model::{At, Code, Error, Grant, Patterns, Permission, Result, Time};
 use crate::registry;
 
 #[derive(clap::Subcommand)]
@@ -155,10 +155,10 @@ fn named(tokens: &[TokenDetails], name: &str) -> Result<u32> {
     let ids: Vec<u32> = tokens.iter().filter(|it| it.name == name && state(it) == "live").map(|it| it.id.0).collect();
     match ids[..] {
         [id] => Ok(id),
-        [] => Err(Error::not_found("token_not_found", format!("no live token is named {}", quoted(name)))),
+        [] => Err(Error::new(Code::TokenNotFound, format!("no live token is named {}", quoted(name)))),
         _ => {
             let message = format!("several tokens are named {}: {}", quoted(name), joined(ids, ", "));
-            Err(Error::conflict("ambiguous_name", message).hint("revoke one by its id"))
+            Err(Error::new(Code::AmbiguousName, message).hint("revoke one by its id"))
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::cli::prompts::input::Reason;
 use crate::cli::prompts::labels::LabelChange;
 use crate::cli::prompts::layout;
 use crate::cli::prompts::read::Where;
-use crate::model::{Error, Result, Share};
+use crate::model::{Code, Error, Result, Share};
 
 #[derive(clap::Args)]
 #[command(after_help = "`promptd promote` ends a canary, and `promptd rollback` goes one step back.
@@ -26,7 +26,7 @@ fn share(text: &str) -> Result<Share> {
         Some(Share { version: version.parse().ok()?, percent: percent.trim_end_matches('%').parse().ok()? })
     };
     let share = text.split_once('=').and_then(read);
-    share.ok_or_else(|| Error::malformed("invalid_argument", "write a version and a whole percent, as in 4=10"))
+    share.ok_or_else(|| Error::new(Code::InvalidArgument, "write a version and a whole percent, as in 4=10"))
 }
 
 impl Canary {

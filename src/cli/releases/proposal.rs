@@ -22,7 +22,8 @@ pub struct Verdict {
 
 impl Verdict {
     pub async fn run(self, session: &Session, route: &str, done: &str) -> Result<()> {
-        let (remote, Self { id, why: Reason { reason } }) = (session.remote()?, self);
+        let remote = session.remote()?;
+        let Self { id, why: Reason { reason } } = self;
         let request = remote.request(Method::POST, &["v1", "proposals", &id.to_string(), route]);
         let answer = remote.fetch(request.json(&WithReason { reason })).await?;
         layout::written(session, &answer, &format!("{done} proposal {id}"));

@@ -21,12 +21,14 @@ fn changed_parts(before: &Content, after: &Content) -> impl Iterator<Item = Part
 
 impl Registry {
     pub fn blame(&self, call: &Call, request: &ShowBlame) -> Result<Blame> {
-        let (name, scope) = (&request.reference.name, request.scope.clone().unwrap_or_default());
+        let name = &request.reference.name;
+        let scope = request.scope.clone().unwrap_or_default();
         let view = View { state: &call.state, at: self.revision_at(call, request.at)?, scopes: &[] };
         let top = editors_version(&call.caller, view, &request.reference, &scope)?;
         let line = call.state.get(name, view.at)?.0.line(&scope).expect("the version is of this line");
 
-        let (mut version, mut content) = (top, self.stored.content(&top.content)?);
+        let mut version = top;
+        let mut content = self.stored.content(&top.content)?;
         let mut found: IndexMap<Part, _> =
             changed_parts(&Content::default(), &content).map(|part| (part, None)).collect();
         let mut open = found.len();
@@ -34,14 +36,17 @@ impl Registry {
             let Some(older) = self.unless_erased(parent)? else { break };
             for part in changed_parts(&older, &content) {
                 if let Some(slot @ None) = found.get_mut(&part) {
-                    (*slot, open) = (Some(version), open - 1);
+                    *slot = Some(version);
+                    open = open - 1;
                 }
             }
-            (version, content) = (parent, older);
+            version = parent;
+            content = older;
         }
         // What no step changed is as old as the last version that was reached.
         let parts = found.into_iter().map(|((section, field), changed_by)| {
-            let (or_earlier, by) = (changed_by.is_none() && version.parent.is_some(), changed_by.unwrap_or(version));
+            let or_earlier = changed_by.is_none() && version.parent.is_some();
+            let by = changed_by.unwrap_or(version);
             let saved = self.stored.authorship(by.revision)?;
             Ok(BlamedPart { section, field, version: by.number, saved, or_earlier })
         });

@@ -7,7 +7,7 @@ use super::filter::{Names, places};
 use crate::api::audit::{Changes, ListChanges, RegistryChange};
 use crate::api::page_size;
 use crate::model::name::quoted;
-use crate::model::{At, Caller, Digest, Error, Name, Permission, Result, Shelf, encode, limits};
+use crate::model::{At, Caller, Code, Digest, DocumentKind, Error, Name, Permission, Result, encode, limits};
 use crate::registry::{Call, Registry};
 use crate::state::{Line, Position, Prompt};
 
@@ -18,7 +18,7 @@ const DOCUMENTS: &str = "@";
 enum Found<'a> {
     Whole(RegistryChange),
     Label(RegistryChange, &'a Line, Option<u32>, &'a Position),
-    Document(Shelf, &'a str, [Option<&'a Digest>; 2]),
+    Document(DocumentKind, &'a str, [Option<&'a Digest>; 2]),
 }
 
 struct Comparison<'a> {
@@ -34,7 +34,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn of_prompt(&self, prompt: &'a Prompt) -> Vec<Found<'a>> {
-        let (caller, [earlier, later]) = (&*self.call.caller, self.earlier_and_later());
+        let caller = &*self.call.caller;
+        let [earlier, later] = self.earlier_and_later();
         let [old_name, name] = [earlier, later].map(|at| prompt.name_at(at));
         let is_wanted = self.names.as_ref().is_none_or(|names| names.matches(name) || names.matches(old_name));
         if !is_wanted || places(prompt, &(earlier + 1..later + 1)).is_empty() {
@@ -65,9 +66,11 @@ impl<'a> Comparison<'a> {
 
     fn of_line(&self, name: &Name, line: &'a Line) -> Vec<Found<'a>> {
         let may = |permission| self.call.caller.may(permission, name, &line.scope);
-        let (reads_drafts, reads_text) = (may(Permission::Update), may(Permission::Update) || may(Permission::Read));
+        let reads_drafts = may(Permission::Update);
+        let reads_text = may(Permission::Update) || may(Permission::Read);
         let change = |kind: &str, [before, after]: [Value; 2]| {
-            let (name, scope) = (Some(name.clone()), Some(line.scope.clone()));
+            let name = Some(name.clone());
+            let scope = Some(line.scope.clone());
             RegistryChange { kind: kind.into(), name, scope, before, after, ..Default::default() }
         };
         let versions = self.moments.map(|at| {
@@ -110,10 +113,10 @@ fn shown(position: Option<&Position>) -> Value {
     }))
 }
 
-fn may_read(caller: &Caller, shelf: Shelf, id: &str) -> bool {
+fn may_read(caller: &Caller, shelf: DocumentKind, id: &str) -> bool {
     match shelf {
-        Shelf::Policy => true,
-        Shelf::Project => caller.may_in_some_scope(Permission::ProjectRead, id),
+        DocumentKind::Policy => true,
+        DocumentKind::Project => caller.may_in_some_scope(Permission::ProjectRead, id),
         _ => caller.may_everywhere(Permission::AuditRead),
     }
 }
@@ -124,14 +127,15 @@ fn read_cursor(cursor: &str) -> Result<([At; 2], usize, &str)> {
         let [from, to, given, group] = cursor.split('|').collect::<Vec<_>>()[..] else { return None };
         Some(([from.parse().ok()?, to.parse().ok()?], given.parse().ok()?, group))
     };
-    read().ok_or_else(|| Error::refused("invalid_cursor", format!("{} is not the `next` of a page", quoted(cursor))))
+    read().ok_or_else(|| Error::new(Code::InvalidCursor, format!("{} is not the `next` of a page", quoted(cursor))))
 }
 
 impl Registry {
     pub fn changes(&self, call: &Call, request: &ListChanges) -> Result<Changes> {
         let first = ([request.from, request.to.unwrap_or(At::Revision(call.state.revision))], 0, "");
         let ([from, to], given, start) = request.after.as_deref().map_or(Ok(first), read_cursor)?;
-        let (from, to) = (self.revision_at(call, Some(from))?, self.revision_at(call, Some(to))?);
+        let from = self.revision_at(call, Some(from))?;
+        let to = self.revision_at(call, Some(to))?;
         let names = request.name.as_ref().map(|name| Names::new(call, name)).transpose()?;
         let comparison = Comparison { call, moments: [from, to], names };
 
@@ -139,7 +143,8 @@ impl Registry {
         let groups = prompts
             .map(|(prompt, header)| (&*header.name, comparison.of_prompt(prompt)))
             .chain(std::iter::once_with(|| (DOCUMENTS, comparison.of_documents())));
-        let (mut changes, mut bytes) = (Vec::new(), 0);
+        let mut changes = Vec::new();
+        let mut bytes = 0;
         for (group, found) in groups {
             for (index, found) in found.into_iter().enumerate().skip(if group == start { given } else { 0 }) {
                 if changes.len() == page_size(request.limit) || bytes > limits::REQUEST_BYTES {
@@ -162,7 +167,8 @@ impl Registry {
             Found::Document(shelf, id, bodies) => {
                 let [before, after] =
                     bodies.map(|body| body.map_or(Ok(Value::Null), |it| self.shown_document(shelf, it)));
-                let (kind, id) = (shelf.to_string(), Some(id.into()));
+                let kind = shelf.to_string();
+                let id = Some(id.into());
                 RegistryChange { kind, id, before: before?, after: after?, ..Default::default() }
             }
         })

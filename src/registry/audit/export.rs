@@ -64,7 +64,8 @@ impl Registry {
     ) -> Result<impl Stream<Item = Result<String>> + Send + 'static> {
         let filter = Arc::new(Filter::new(&call, filter)?);
         let pages = stream::try_unfold(self.span(&call, &filter)?, move |left| {
-            let (call, filter) = (call.clone(), filter.clone());
+            let call = call.clone();
+            let filter = filter.clone();
             self.clone().read_aside(move |registry| {
                 if left.is_empty() {
                     return Ok(None);

@@ -92,7 +92,8 @@ impl Filter {
             let revision = prompt.revisions[if reverse { places.next_back() } else { places.next() }?];
             Some((Reverse(if reverse { !revision } else { revision }), revision, list))
         };
-        let (mut heads, mut last) = ((0..count).filter_map(&mut next_of).collect::<BinaryHeap<_>>(), None);
+        let mut heads = (0..count).filter_map(&mut next_of).collect::<BinaryHeap<_>>();
+        let mut last = None;
         let merged = std::iter::from_fn(move || {
             let (_, revision, list) = heads.pop()?;
             heads.extend(next_of(list));

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use crate::api::Written;
 use crate::api::audit::Revert;
 use crate::decide::{Command, Pointer};
-use crate::model::{At, Details, Error, Event, Label, Name, Permission, PromptId, Result, Scope, Shelf, Store, decode};
+use crate::model::{
+    At, Code, Details, DocumentKind, Error, Event, Label, Name, Permission, PromptId, Result, Scope, Store, decode,
+};
 use crate::registry::{Call, Registry, Write};
 use crate::state::{Header, NOW, Position, Prompt, Timeline};
 
@@ -61,7 +63,8 @@ impl Reversal<'_> {
     }
 
     fn undo_move(&mut self, prompt: &Prompt, name: Name, scope: Scope, label: &Label) -> Result<()> {
-        let (line, unset) = (prompt.line(&scope).expect("a label moved on this line"), Position::default());
+        let line = prompt.line(&scope).expect("a label moved on this line");
+        let unset = Position::default();
         let [old, left, now] =
             [self.revision - 1, self.revision, NOW].map(|at| line.position(label, at).unwrap_or(&unset));
         if !now.serves_as(left) {
@@ -86,12 +89,12 @@ impl Reversal<'_> {
     fn undo_administration(&mut self, event: &Event) -> Result<()> {
         let Call { caller, state, .. } = self.call;
         let (what, instead) = match event {
-            Event::DocumentSet { shelf: Shelf::Provider | Shelf::Webhook, .. } => {
+            Event::DocumentSet { shelf: DocumentKind::Provider | DocumentKind::Webhook, .. } => {
                 ("changed a provider or webhook", "set it again; a revert would bring back a secret that was replaced")
             }
             Event::DocumentSet { shelf, id, body } => {
                 match shelf {
-                    Shelf::Project => caller.require_unlimited(Permission::Promote)?,
+                    DocumentKind::Project => caller.require_unlimited(Permission::Promote)?,
                     _ => caller.require_admin()?,
                 }
                 if state.document(*shelf, id, NOW) != body.as_ref() {
@@ -113,7 +116,8 @@ impl Reversal<'_> {
 
     /// The refusals that follow name the prompt.
     fn require_sight(&self, prompt: &Prompt, scope: &Scope) -> Result<()> {
-        let (caller, name) = (&self.call.caller, prompt.name());
+        let caller = &self.call.caller;
+        let name = prompt.name();
         let sees = |scope| caller.may_see(name, scope) || caller.may(Permission::Promote, name, scope);
         let is_personal = prompt.is_personal() && scope.is_base();
         if sees(scope) || is_personal && prompt.layers().any(|line| sees(&line.scope)) {
@@ -130,12 +134,12 @@ impl Reversal<'_> {
     }
 
     fn moved(&self, what: &str) -> Error {
-        Error::conflict("stale_revert", format!("{what} has changed since revision {}", self.revision))
+        Error::new(Code::StaleRevert, format!("{what} has changed since revision {}", self.revision))
             .hint("revert the later commit first")
     }
 
     fn impossible(&self, what: &str) -> Error {
-        Error::refused("not_revertible", format!("revision {} {what}, which cannot be reverted", self.revision))
+        Error::new(Code::NotRevertible, format!("revision {} {what}, which cannot be reverted", self.revision))
     }
 }
 
@@ -153,14 +157,14 @@ impl Registry {
 
     fn commands_to_revert(&self, call: &Call, revision: u64) -> Result<Vec<Command>> {
         if self.revision_at(call, Some(At::Revision(revision)))? == 0 {
-            return Err(Error::not_found("revision_not_found", "revisions start at 1"));
+            return Err(Error::new(Code::RevisionNotFound, "revisions start at 1"));
         }
         let (renamed, commands) = Default::default();
         let mut reversal = Reversal { call, store: &*self.stored, revision, renamed, commands };
         self.stored.commit(revision)?.events.iter().rev().try_for_each(|event| reversal.undo(event))?;
         if reversal.commands.is_empty() {
             let message = format!("revision {revision} changed no label, name, description or document");
-            return Err(Error::refused("nothing_to_revert", message)
+            return Err(Error::new(Code::NothingToRevert, message)
                 .hint("versions and records stay for good, and a pending proposal is taken back by rejecting it"));
         }
         Ok(reversal.commands)

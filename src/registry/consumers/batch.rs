@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::{answer_full, raw};
 use crate::api::Cursor;
 use crate::api::consumers::{ANSWER_BYTES, BATCH_ITEMS, Batch, Batched, Item, Read};
-use crate::model::{At, Error, Problem, Result, json, limits};
+use crate::model::{At, Code, Error, Problem, Result, json, limits};
 use crate::registry::{Call, Registry};
 
 /// No item starts after this. Each may take as long as a render.
@@ -20,7 +20,9 @@ impl Registry {
         let revision = self.revision_at(call, request.at)?;
         // The call holds one state, so the present needs no `at`, which a draft would refuse.
         let at = request.at.map(|_| At::Revision(revision));
-        let (started, mut bytes, mut items) = (Instant::now(), 0, Vec::new());
+        let started = Instant::now();
+        let mut bytes = 0;
+        let mut items = Vec::new();
         for item in &request.items {
             let answer = if bytes > ANSWER_BYTES {
                 Err(answer_full())
@@ -48,7 +50,7 @@ impl Registry {
             Read::Plan(request) => &mut request.at,
         };
         if std::mem::replace(own_at, at).is_some() {
-            return Err(Error::refused("invalid_field", "give `at` once, for the whole batch").in_field("at"));
+            return Err(Error::new(Code::InvalidField, "give `at` once, for the whole batch").in_field("at"));
         }
         Ok(raw(&match read {
             Read::Resolve(request) => Item::Resolve(self.resolve(call, &request)?.into()),

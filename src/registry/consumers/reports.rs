@@ -185,8 +185,10 @@ impl Registry {
     }
 
     pub async fn consumers(&self, call: &Call, request: &ListConsumers) -> Result<Consumers> {
-        let (caller, at) = (&*call.caller, self.revision_at(call, request.at)?);
-        let (mut page, mut holdings) = (Consumers { consumers: Vec::new(), next: None }, 0);
+        let caller = &*call.caller;
+        let at = self.revision_at(call, request.at)?;
+        let mut page = Consumers { consumers: Vec::new(), next: None };
+        let mut holdings = 0;
         let mut after = request.after.clone().unwrap_or_default();
         loop {
             let rest = (Bound::Excluded(after.as_str()), Bound::Unbounded);

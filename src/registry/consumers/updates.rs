@@ -11,7 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use super::answer_full;
 use super::outcomes::{TAG_BYTES, failure};
 use crate::api::consumers::{ANSWER_BYTES, PULSE, Refresh, Tag, Update, WANTS, Want};
-use crate::model::{Error, Result, limits};
+use crate::model::{Code, Error, Result, limits};
 use crate::registry::{Call, Metrics, Registry, now};
 
 /// Of all subscriptions together.
@@ -41,7 +41,8 @@ struct Subscription {
 impl Subscription {
     /// Counts it in or out, and gives the wants that are then followed in all.
     fn count(&self, sign: i64) -> i64 {
-        let (all, wants) = (&self.registry.consumers.subscriptions, sign * self.wants.len() as i64);
+        let all = &self.registry.consumers.subscriptions;
+        let wants = sign * self.wants.len() as i64;
         all.open.inc_by(sign);
         all.wants.inc_by(wants) + wants
     }
@@ -64,7 +65,9 @@ pub fn check_wants<'a>(mut wants: impl ExactSizeIterator<Item = (&'a Want, Optio
 impl Registry {
     /// What `wants` lack of revision `at`. Their tags become those of the update.
     async fn update(&self, call: &Call, wants: &mut [(Want, Option<Tag>)], at: u64) -> Update {
-        let (changed, outcomes, mut room) = (Vec::new(), Default::default(), ANSWER_BYTES);
+        let changed = Vec::new();
+        let outcomes = Default::default();
+        let mut room = ANSWER_BYTES;
         let mut update = Update { history: self.history().into(), revision: at, changed, outcomes };
         for (index, (want, held)) in wants.iter_mut().enumerate() {
             tokio::task::consume_budget().await;
@@ -103,7 +106,7 @@ impl Registry {
     ) -> Result<impl Stream<Item = Update> + Send + 'static> {
         check_wants(request.wants.iter().map(|(want, tag)| (want, tag.as_ref())))?;
         if request.at.is_some() {
-            return Err(Error::refused("invalid_field", "a subscription starts at the present").in_field("at"));
+            return Err(Error::new(Code::InvalidField, "a subscription starts at the present").in_field("at"));
         }
         let start = (self.revisions(), call.caller, Subscription { registry: self, wants: request.wants, sent: None });
         if start.2.count(1) > FOLLOWED_WANTS {

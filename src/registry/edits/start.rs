@@ -3,7 +3,7 @@
 use crate::api::edits::EditPrompt;
 use crate::decide::Pointer;
 use crate::model::edit::Inherited;
-use crate::model::{Content, Error, Event, Reference, Result, Store, limits, unless_erased};
+use crate::model::{Code, Content, Error, Event, Reference, Result, Store, limits, unless_erased};
 use crate::registry::{Call, Registry};
 use crate::render::{Composed, View, no_line, no_version};
 use crate::state::{Line, NOW, Prompt, Proposal, Version};
@@ -32,7 +32,8 @@ fn proposed<'a>(
     line: &Line,
     pointer: &'a Pointer,
 ) -> impl Iterator<Item = (&'a Proposal, u32)> + use<'a> {
-    let (moved, subject) = (last_move(line, pointer), Some((prompt.id, call.state.scope_id(&line.scope))));
+    let moved = last_move(line, pointer);
+    let subject = Some((prompt.id, call.state.scope_id(&line.scope)));
     let recent = call.state.proposals.iter().rev().take_while(move |it| it.revision > moved).take(limits::PAGE);
     recent.filter(|it| it.subject == call.caller.actor.subject).filter_map(move |proposal| {
         proposal.held.iter().filter(|event| event.subject() == subject).find_map(|event| match event {
@@ -68,7 +69,7 @@ impl Registry {
         if let Some(expected) = request.expect.filter(|expected| *expected != number) {
             let what = scope.describe(name);
             let message = format!("the label `{label}` of {what} is at version {number}, not {expected}");
-            return Err(Error::conflict("stale_label", message).hint("read it again, then redo the edit"));
+            return Err(Error::new(Code::StaleLabel, message).hint("read it again, then redo the edit"));
         }
         if let Some(from) = request.from {
             let version =
@@ -86,7 +87,7 @@ impl Registry {
         let version = draft.or(served);
         if version.is_none() && !layer_applies {
             let what = if is_layer(prompt, pointer) { format!("`{name}`") } else { scope.describe(name) };
-            return Err(Error::not_found("label_not_found", format!("{what} has no label `{label}`"))
+            return Err(Error::new(Code::LabelNotFound, format!("{what} has no label `{label}`"))
                 .hint("promote a version first, or name the version to start `from`"));
         }
         Ok(Start { live, version })

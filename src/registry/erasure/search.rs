@@ -46,7 +46,8 @@ impl Target {
                 Some(user) => search.only_of(user, &holding)?,
                 None => search.without_scopes(&holding)?,
             };
-            let (revision, texts) = (state.revision, blobs.len());
+            let revision = state.revision;
+            let texts = blobs.len();
             let [erased, remains] = search.list(&blobs, &holding)?;
             let report =
                 ErasureReport { revision, texts, replies: replies.len(), erased, remains, ..Default::default() };
@@ -68,7 +69,8 @@ impl Search<'_> {
 
     /// The blobs and the stored answers that hold the bytes.
     fn holders(&self) -> Result<(BTreeSet<Digest>, HashSet<Digest>)> {
-        let (mut blobs, mut replies) = (BTreeSet::new(), HashSet::new());
+        let mut blobs = BTreeSet::new();
+        let mut replies = HashSet::new();
         self.snapshot.records(&|_, _| (), |record| {
             match record {
                 Record::Blob(digest, bytes) if self.target.is_in(bytes) => blobs.extend([digest]),
@@ -152,7 +154,8 @@ impl Search<'_> {
 
     /// Where the blobs that go were used, and where the bytes stay.
     fn list(&self, doomed: &BTreeSet<Digest>, holding: &BTreeSet<Digest>) -> Result<[Occurrences; 2]> {
-        let (mut erased, mut remains) = (Vec::new(), Vec::new());
+        let mut erased = Vec::new();
+        let mut remains = Vec::new();
         self.commits(|commit, bytes, uses| {
             for it in uses {
                 if doomed.contains(&it.digest) {

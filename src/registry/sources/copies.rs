@@ -40,7 +40,8 @@ impl Registry {
 
     /// After a round of loading. If it fails, the worst is that a file has to be loaded with `reload --force`.
     pub fn save_copies(&self) {
-        let (mut copies, path) = (self.sources.copies.lock(), self.folder.path().join(FILE));
+        let mut copies = self.sources.copies.lock();
+        let path = self.folder.path().join(FILE);
         if copies.is_changed {
             copies.is_changed = write_private(&path, &encode(&copies.had)).is_err();
         }

@@ -9,7 +9,8 @@ use crate::registry::{Call, Registry};
 impl Registry {
     pub fn export(&self, call: &Call, ExportQuery { label, source, from, at }: &ExportQuery) -> Result<ExportPage> {
         let at = self.revision_at(call, *at)?;
-        let (mut page, mut bytes) = (ExportPage { revision: at, prompts: Vec::new(), next: None }, 0);
+        let mut page = ExportPage { revision: at, prompts: Vec::new(), next: None };
+        let mut bytes = 0;
         for (prompt, header) in call.state.prompts_from(from.as_deref().unwrap_or_default(), at) {
             let name = &header.name;
             if header.archived || !call.caller.may_in_some_scope(Permission::Read, name) {

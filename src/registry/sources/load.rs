@@ -8,7 +8,9 @@ use crate::api::sources::{Affected, Effect, Loaded, Pushed, Strategy};
 use crate::decide::{self, Command, Outcome, Save};
 use crate::formats::Prompt;
 use crate::model::diff::diff;
-use crate::model::{Content, Error, ErrorKind, Label, Name, Permission, Place, Result, Scope, SourceFile, Warning};
+use crate::model::{
+    Code, Content, Error, ErrorKind, Label, Name, Permission, Place, Result, Scope, SourceFile, Warning,
+};
 use crate::registry::{Call, Registry, Write};
 
 /// Merges that are made again because a label moved meanwhile.
@@ -55,7 +57,8 @@ impl Registry {
             })
         };
 
-        let (mut insistence, mut may_be_behind) = (None, !load.check);
+        let mut lease = None;
+        let mut may_be_behind = !load.check;
         for _ in 0..ATTEMPTS {
             let call = Call { state: self.state(), ..call.clone() };
             let Draft { mut commands, matters, mut loaded, errors: found } = self.draft(&call, load, &prompts).await?;
@@ -76,8 +79,8 @@ impl Registry {
                 commands.retain(|_| matters || !load.whole);
                 commands.extend(write.commands.iter().cloned());
                 match self.write(&call, Write { commands, ..write.clone() }).await {
-                    Err(error) if error.code == "stale_label" => {
-                        insistence.get_or_insert_with(|| self.insist());
+                    Err(error) if error.code == Code::StaleLabel => {
+                        lease.get_or_insert_with(|| self.lease_turn());
                         continue;
                     }
                     written => written.map_err(locate)?,
@@ -103,12 +106,14 @@ impl Registry {
 
     /// The checks that do not depend on what is live. Gives the prompts that pass them.
     async fn accept(&self, call: &Call, prompts: Vec<Pushed>) -> (Vec<Pushed>, Vec<Warning>, Vec<Error>) {
-        let (mut accepted, mut warnings, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut accepted = Vec::new();
+        let mut warnings = Vec::new();
+        let mut errors = Vec::new();
         let mut files: HashMap<(Name, Scope), String> = HashMap::new();
         for mut pushed in prompts {
             let Pushed { file, prompt } = &mut pushed;
             let checked = match files.insert((prompt.name.clone(), prompt.scope.clone()), file.clone()) {
-                Some(other) => Err(Error::refused("duplicate_prompt", format!("{other} gives this prompt too"))),
+                Some(other) => Err(Error::new(Code::DuplicatePrompt, format!("{other} gives this prompt too"))),
                 None if prompt.declare_missing => self.declare_missing(call, file, prompt).await,
                 None => prompt.content.validate().map(|()| Vec::new()),
             };
@@ -152,7 +157,9 @@ impl Registry {
                 draft.matters = true;
             }
             let effect = if load.prune { Effect::Pruned } else { Effect::Orphaned };
-            let (name, scope, file) = (pointer.name, pointer.scope, claim.file.path.to_string());
+            let name = pointer.name;
+            let scope = pointer.scope;
+            let file = claim.file.path.to_string();
             draft.loaded.prompts.push(Affected { name, scope, file, effect, version: None, changes: Vec::new() });
         }
         Ok(draft)
@@ -167,7 +174,8 @@ impl Registry {
         prompt: &Prompt,
         draft: &mut Draft,
     ) -> Result<()> {
-        let (name, scope) = (prompt.name.clone(), prompt.scope.clone());
+        let name = prompt.name.clone();
+        let scope = prompt.scope.clone();
         let plan = match planner.plan(file, prompt, load.strategy) {
             // A check is there to show the difference that a conflict comes from.
             Err(error) if load.check && error.kind == ErrorKind::Conflict => {
@@ -183,7 +191,8 @@ impl Registry {
                 call.caller.require(Permission::Update, &name, &scope)?;
             }
             let checked = self.check(call, &name, &scope, content).await?;
-            let (labels, parent) = (vec![load.label.clone()], plan.live.as_ref().map(|(number, _)| *number));
+            let labels = vec![load.label.clone()];
+            let parent = plan.live.as_ref().map(|(number, _)| *number);
             save = Some(Save { labels, parent, ..Save::new(name.clone(), scope.clone(), checked) }.into());
         }
         if may_save || !load.check {

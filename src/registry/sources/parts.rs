@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::api::sources::{HeldPart, PushPart, Pushed};
-use crate::model::{Actor, Caller, Digest, Error, Permission, Result, decode, encode, limits};
+use crate::model::{Actor, Caller, Code, Digest, Error, Permission, Result, decode, encode, limits};
 use crate::registry::{Call, Registry};
 
 /// Of one token, and so of one push.
@@ -28,7 +28,7 @@ impl Parts {
         let mut prompts = Vec::new();
         for id in ids {
             let held = self.0.lock().remove(&(caller.actor.clone(), id.clone()));
-            let gone = || Error::not_found("part_not_found", "a part of this push has expired or was used; push again");
+            let gone = || Error::new(Code::PartNotFound, "a part of this push has expired or was used; push again");
             prompts.extend(decode::<Vec<Pushed>>(&held.ok_or_else(gone)?.1)?);
         }
         Ok(prompts)
@@ -40,7 +40,8 @@ impl Registry {
         let bytes = encode(&prompts);
         let mut parts = self.sources.parts.0.lock();
         parts.retain(|_, (since, _)| since.elapsed() < KEPT);
-        let (mut own, mut all) = (bytes.len(), bytes.len());
+        let mut own = bytes.len();
+        let mut all = bytes.len();
         for ((actor, _), (_, held)) in parts.iter() {
             all += held.len().max(SMALLEST_BYTES);
             own += if *actor == call.caller.actor { held.len() } else { 0 };

@@ -8,8 +8,8 @@ use crate::decide::{Command, Pointer, inherit_syntax};
 use crate::formats::{self, Prompt};
 use crate::model::diff::{Change, diff_documents};
 use crate::model::{
-    Content, Details, Error, Label, Level, Name, Packed, Result, Scope, SourceFile, Store, Syntax, decode, encode,
-    limits,
+    Code, Content, Details, Error, Label, Level, Name, Packed, Result, Scope, SourceFile, Store, Syntax, decode,
+    encode, limits,
 };
 use crate::registry::Stored;
 use crate::state::{self, Claim, Line, NOW, State};
@@ -44,14 +44,18 @@ impl Planner<'_> {
     /// `content` with the syntax that it inherits, perhaps from a version that is not saved yet.
     pub fn complete(&self, name: &Name, scope: &Scope, content: &Content) -> Result<Content> {
         let base = Scope::default();
-        let (mut name, mut scope, mut from) = (name, scope, content);
+        let mut name = name;
+        let mut scope = scope;
+        let mut from = content;
         for _ in 0..limits::INCLUDE_DEPTH {
             let parent = from.extends.as_ref().map(|parent| &parent.name).or((!scope.is_base()).then_some(name));
             let parent = parent.filter(|_| from.syntax.is_none());
             let Some((parent, inherited)) = parent.and_then(|it| Some((it, *self.together.get(&(it, &base))?))) else {
                 break;
             };
-            (name, scope, from) = (parent, &base, inherited);
+            name = parent;
+            scope = &base;
+            from = inherited;
         }
         let mut origin = Content { syntax: from.syntax, extends: from.extends.clone(), ..Content::default() };
         inherit_syntax(self.state, self.store, name, scope, &mut origin)?;
@@ -78,7 +82,7 @@ impl Planner<'_> {
         };
         let edited = claim.is_none_or(|claim| pruned || claim.content != packed.manifest);
         let refuse = |why: String| match strategy {
-            Strategy::Merge => Err(Error::conflict("merge_conflict", why).hint(formats::HOW_TO_SETTLE)),
+            Strategy::Merge => Err(Error::new(Code::MergeConflict, why).hint(formats::HOW_TO_SETTLE)),
             _ => Ok(wanted.clone()),
         };
         let next = match (line, claim, &plan.live) {

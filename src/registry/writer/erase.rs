@@ -43,7 +43,8 @@ impl Thread {
     }
 
     pub(super) fn prepare_erasure(&self, Erasure { caller, target, reason }: &Erasure) -> Result<Prepared> {
-        let (mut state, mut batch) = (State::clone(&self.published.state.load()), Batch::default());
+        let mut state = State::clone(&self.published.state.load());
+        let mut batch = Batch::default();
         let Found { erase, replies, report } = target.search(&self.stored.log, &state)?;
         if report.texts + report.replies > 0 {
             let write = Write::new([Command::Erase(erase)], reason.clone());

@@ -20,14 +20,14 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-pub use join::{MEMBER_FILE, leave_cluster};
-
 use super::{BATCH_WRITES, QUEUE, Task, Thread};
 use crate::cluster::{self, Cluster, Tip, halts, is_diverged, is_waiting};
 use crate::log::Batch;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Code, Error, ErrorKind, Result};
 use crate::registry::now;
 use crate::state::State;
+
+pub use join::{MEMBER_FILE, leave_cluster};
 
 /// Between looks at the stream, which find what no node announced.
 const INSPECTION: Duration = Duration::from_millis(500);
@@ -147,7 +147,7 @@ impl Node {
         self.check_tip()?;
         self.take_tasks(BATCH_WRITES);
         if self.waiting.is_empty() {
-            if !self.cluster.is_insisting() {
+            if !self.cluster.has_turn_lease() {
                 self.cluster.end_turn();
             }
             self.sync()?;
@@ -195,12 +195,14 @@ impl Node {
 
     /// Goes on from the published state, after the log has changed or failed.
     fn reload(&mut self) {
-        (self.state, self.thread.unsynced) = (State::clone(&self.thread.published.state.load()), Batch::default());
+        self.state = State::clone(&self.thread.published.state.load());
+        self.thread.unsynced = Batch::default();
         self.show();
     }
 
     fn show(&self) {
-        let (history, revision) = (self.thread.stored.log.history(), self.thread.published.state.load().revision);
+        let history = self.thread.stored.log.history();
+        let revision = self.thread.published.state.load().revision;
         self.cluster
             .standing
             .send_modify(|standing| (standing.history, standing.revision) = (history.into(), revision));
@@ -237,7 +239,7 @@ impl Node {
         // A failure of the disk is on record, and shows again in the next step.
         let _ = self.sync();
         // Neither mends itself in a moment, and finding it again can take reading a whole snapshot.
-        let is_lasting = halts(&fault) || fault.code == "storage_failed";
+        let is_lasting = halts(&fault) || fault.code == Code::StorageFailed;
         let pause = if is_lasting { (started.elapsed() * 10).clamp(INSPECTION, LONGEST_PAUSE) } else { RETRY };
         let until = tokio::time::Instant::now() + pause;
         if !self.note(&fault, started) && !is_lasting {

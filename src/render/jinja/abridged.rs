@@ -19,7 +19,8 @@ pub struct Abridged<'s> {
 
 impl<'s> Abridged<'s> {
     pub fn new(source: &'s str) -> Self {
-        let (mut abridged, mut rest) = (Self { text: String::new(), gaps: Vec::new() }, source);
+        let mut abridged = Self { text: String::new(), gaps: Vec::new() };
+        let mut rest = source;
         while !rest.is_empty() {
             let (prose, from_brace) = rest.split_at(memchr(b'{', rest.as_bytes()).unwrap_or(rest.len()));
             abridged.add_prose(prose);
@@ -48,7 +49,8 @@ impl<'s> Abridged<'s> {
     /// What a stretch of `text` was in the source.
     pub fn restore(&self, stretch: Range<usize>) -> String {
         let first = self.gaps.partition_point(|(gap, _)| gap.start <= stretch.start);
-        let (mut pieces, mut done) = (Vec::new(), stretch.start);
+        let mut pieces = Vec::new();
+        let mut done = stretch.start;
         for (gap, inside) in self.gaps[first..].iter().take_while(|(gap, _)| gap.end < stretch.end) {
             pieces.extend([&self.text[done..gap.start], inside]);
             done = gap.end;

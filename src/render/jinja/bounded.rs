@@ -50,10 +50,13 @@ const METHODS: [&str; 17] = [
 type Verdict = Result<(), String>;
 
 pub fn check(source: &str) -> Result<(), Unbounded> {
-    let (mut blocks, mut tag, mut done) = (Blocks::default(), Vec::new(), 0);
+    let mut blocks = Blocks::default();
+    let mut tag = Vec::new();
+    let mut done = 0;
     // The lexer keeps nothing from one tag to the next, and is slow on text. So it starts afresh at each brace.
     while let Some(distance) = memchr::memchr(b'{', &source.as_bytes()[done..]) {
-        let (start, mut tag_start) = (done + distance, 0);
+        let start = done + distance;
+        let mut tag_start = 0;
         let refuse = |offset, construct| Unbounded { line: line_at(source.as_bytes(), start + offset), construct };
         done = source.len();
         // The parser stops at a token that the lexer refuses, so what comes before it is all that matters.

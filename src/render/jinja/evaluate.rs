@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::builtins::Builtin;
-use super::fail::{TEMPLATE_ERROR, invalid};
+use super::fail::invalid;
 use super::objects::Object;
 use super::python::operators::{self, Comparison};
 use super::python::{Args, Key, Map, Value, access, number, print};
 use super::run::{Run, Scope};
 use super::tree::{Argument, Expression, Node, Passing};
 use super::work::{self, ITEM, STEP};
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 impl Run<'_> {
     pub fn evaluate(&mut self, expression: &Expression, scope: &Arc<Scope>) -> Result<Value> {
@@ -138,7 +138,8 @@ impl Run<'_> {
     }
 
     fn call_expression(&mut self, callee: &Expression, arguments: &[Argument], scope: &Arc<Scope>) -> Result<Value> {
-        let (function, args) = (self.evaluate(callee, scope)?, self.arguments(arguments, scope)?);
+        let function = self.evaluate(callee, scope)?;
+        let args = self.arguments(arguments, scope)?;
         let Value::Object(object) = &function else {
             return Err(within(&callee.path(), function.is_not("a function")));
         };
@@ -156,9 +157,9 @@ pub fn undefined(description: &str) -> Result<Value> {
 
 /// Names the filter, test or function that failed, unless the error comes from further in.
 fn within(name: &str, error: Error) -> Error {
-    if error.code != TEMPLATE_ERROR || error.place.line.is_some() {
+    if error.code != Code::TemplateError || error.place.line.is_some() {
         return error;
     }
-    let named = Error::refused(TEMPLATE_ERROR, format!("`{name}` failed: {}", error.message));
+    let named = Error::new(Code::TemplateError, format!("`{name}` failed: {}", error.message));
     error.hint.iter().fold(named, Error::hint)
 }

@@ -2,27 +2,25 @@
 
 use std::fmt::Display;
 
-use crate::model::{Error, Result};
-
-pub const TEMPLATE_ERROR: &str = "template_error";
+use crate::model::{Code, Error, Result};
 
 /// Python would raise an exception here.
 pub fn invalid<T>(message: impl Display) -> Result<T> {
-    Err(Error::refused(TEMPLATE_ERROR, message))
+    Err(Error::new(Code::TemplateError, message))
 }
 
 /// Jinja2 would go on, and we cannot give its bytes.
 pub fn unsupported(what: impl Display) -> Error {
-    Error::refused("unsupported", format!("{what} is not supported"))
+    Error::new(Code::Unsupported, format!("{what} is not supported"))
 }
 
 pub fn undefined(path: &str) -> Error {
-    Error::refused("undefined_variable", format!("{path} is undefined"))
+    Error::new(Code::UndefinedVariable, format!("{path} is undefined"))
         .hint("give it a value, or guard it with `default` or `is defined`")
 }
 
 pub fn syntax(message: impl Display) -> Error {
-    Error::refused("template_syntax", message)
+    Error::new(Code::TemplateSyntax, message)
 }
 
 pub fn overflow() -> Error {

@@ -53,7 +53,9 @@ impl Run<'_> {
     ) -> Result<Flow> {
         let mut turns = match items.cursor()? {
             source if each.reads_loop || each.filter.is_some() => {
-                let (statement, marker, progress) = (each.clone(), Shared::new(Value::None), Mutex::default());
+                let statement = each.clone();
+                let marker = Shared::new(Value::None);
+                let progress = Mutex::default();
                 let state =
                     Arc::new(Loop { statement, outer: outer.clone(), depth, source: source.into(), marker, progress });
                 Turns::Tracked(Object::Loop(state.clone()).into(), state)
@@ -61,7 +63,8 @@ impl Run<'_> {
             source => Turns::Plain(source),
         };
         // Jinja2 runs the `else` unless some turn reached the end of the body.
-        let (mut finished, mut scope) = (false, outer.inner()?);
+        let mut finished = false;
+        let mut scope = outer.inner()?;
         while let Some(item) = match &mut turns {
             Turns::Plain(source) => source.next().transpose()?,
             Turns::Tracked(_, state) => self.advance(state)?,

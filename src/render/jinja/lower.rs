@@ -60,10 +60,13 @@ impl Lower<'_> {
     }
 
     fn each(&mut self, each: &ast::ForLoop) -> Result<For> {
-        let (target, items) = (self.target(&each.target)?, self.expression(&each.iter)?);
+        let target = self.target(&each.target)?;
+        let items = self.expression(&each.iter)?;
         let filter = each.filter_expr.as_ref().map(|filter| self.expression(filter)).transpose()?;
-        let (reads_before, body) = (self.loop_reads, self.scoped_body(&each.body)?);
-        let (reads_loop, otherwise) = (self.loop_reads > reads_before, self.scoped_body(&each.else_body)?);
+        let reads_before = self.loop_reads;
+        let body = self.scoped_body(&each.body)?;
+        let reads_loop = self.loop_reads > reads_before;
+        let otherwise = self.scoped_body(&each.else_body)?;
         Ok(For { target, items, filter, recursive: each.recursive, reads_loop, body, otherwise })
     }
 
@@ -271,7 +274,8 @@ impl Lower<'_> {
     }
 
     fn constant(&self, constant: &ast::Spanned<ast::Const>) -> Result<Value> {
-        let (value, written) = (&constant.value, self.text(constant.span()));
+        let value = &constant.value;
+        let written = self.text(constant.span());
         Ok(match value.kind() {
             ValueKind::String if written.contains('\\') => source::unescape(written)?.into(),
             ValueKind::String => value.as_str().unwrap_or_default().into(),
@@ -296,7 +300,8 @@ impl Lower<'_> {
     }
 
     fn call(&mut self, call: &ast::Spanned<ast::Call>, caller: Option<Expression>) -> Result<Expression> {
-        let (callee, mut arguments) = (self.boxed(&call.expr)?, self.arguments(&call.args)?);
+        let callee = self.boxed(&call.expr)?;
+        let mut arguments = self.arguments(&call.args)?;
         arguments.extend(caller.map(|value| Argument { passing: Passing::Named("caller".into()), value }));
         Ok(Expression { line: callee.line, node: Node::Call(callee, arguments.into()) })
     }
@@ -308,7 +313,8 @@ impl Lower<'_> {
         arguments: &[CallArg],
         span: Span,
     ) -> Result<Expression> {
-        let (line, arguments) = (span.start_line.into(), self.arguments(arguments)?);
+        let line = span.start_line.into();
+        let arguments = self.arguments(arguments)?;
         let mut literals = arguments.iter().map(|argument| match (&argument.passing, &argument.value.node) {
             (Passing::Positional, Node::Constant(value)) => value.as_str(),
             _ => None,

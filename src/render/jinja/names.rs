@@ -6,7 +6,7 @@ use super::fail::unsupported;
 use super::objects::Global;
 use super::tree::{Argument, Expression, Macro, Node, Passing, Statement, Target};
 use super::{Analysis, Include, Use};
-use crate::model::{Error, Result, suggestion};
+use crate::model::{Code, Error, Result, suggestion};
 
 pub fn find(body: &[Statement]) -> Result<Analysis> {
     let mut walk = Walk::default();
@@ -40,7 +40,7 @@ fn check_function(name: &str, read: &Read) -> Result<()> {
         None if !read.optional => {
             let known = Global::ALL.map(|(name, _)| name);
             let hint = suggestion(name, known).unwrap_or_else(|| "define it as a macro, or pass its result".into());
-            Error::refused("undefined_variable", format!("the function `{name}` is undefined")).hint(hint)
+            Error::new(Code::UndefinedVariable, format!("the function `{name}` is undefined")).hint(hint)
         }
         _ => return Ok(()),
     };
@@ -112,7 +112,8 @@ impl<'t> Walk<'t> {
         }
         // A scope that assigns a name before any use of its own has that name from its start. So the macros and
         // loops above the assignment read this name too, and not a variable.
-        let (owned, start) = (scope.met.insert(name, true).is_none() && scope.open_branches == 0, scope.first_read);
+        let owned = scope.met.insert(name, true).is_none() && scope.open_branches == 0;
+        let start = scope.first_read;
         if owned && let Some(reads) = self.reads.get_mut(name) {
             reads.truncate(reads.partition_point(|read| read.number < start));
         }

@@ -144,7 +144,8 @@ impl Run<'_> {
 
 fn range(args: &Args) -> Result<Value> {
     let [first, second, step] = args.bind(["start", "stop", "step"])?;
-    let (first, step) = (first.required()?.int()?, step.int_or(1)?);
+    let first = first.required()?.int()?;
+    let step = step.int_or(1)?;
     let (start, stop) = second.value.map_or(Ok((0, first)), |stop| stop.int().map(|stop| (first, stop)))?;
     if step == 0 {
         return invalid("the step cannot be zero");

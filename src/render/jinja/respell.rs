@@ -15,7 +15,8 @@ type Edits = Vec<(Range<usize>, &'static str)>;
 
 /// `None` if the source has no such spelling.
 pub fn respell(source: &str) -> Option<String> {
-    let (mut edits, mut tag) = (Edits::new(), Vec::new());
+    let mut edits = Edits::new();
+    let mut tag = Vec::new();
     for (token, span) in tokens(source).map_while(Result::ok) {
         let is_end = matches!(token, Token::VariableEnd | Token::BlockEnd);
         if !matches!(token, Token::TemplateData(_)) {
@@ -28,7 +29,8 @@ pub fn respell(source: &str) -> Option<String> {
         }
     }
     edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut respelled, mut done) = (String::new(), 0);
+    let mut respelled = String::new();
+    let mut done = 0;
     for (range, text) in &edits {
         respelled.extend([&source[done..range.start], text]);
         done = range.end;

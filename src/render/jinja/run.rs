@@ -212,7 +212,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn call_macro(&mut self, called: &Macro, home: &Arc<Scope>, args: &Args) -> Result<Value> {
-        let (scope, mut named) = (home.inner()?, args.named_map());
+        let scope = home.inner()?;
+        let mut named = args.named_map();
         let missing = |name: &str| Value::Undefined(format!("the argument `{name}` of `{}`", called.name).into());
         let mut defaults = Vec::new();
         for (place, (name, default)) in called.parameters.iter().enumerate() {

@@ -33,9 +33,11 @@ fn with_plain_spaces(source: &str) -> Option<String> {
     for c in source.chars() {
         if is_space(c) && !c.is_ascii() { blanked.push_str(&"   "[..c.len_utf8()]) } else { blanked.push(c) }
     }
-    let (mut mended, mut in_tag) = (String::with_capacity(source.len()), false);
+    let mut mended = String::with_capacity(source.len());
+    let mut in_tag = false;
     for (token, span) in tokens(&blanked).map_while(Result::ok) {
-        let (start, end) = (span.start_offset as usize, span.end_offset as usize);
+        let start = span.start_offset as usize;
+        let end = span.end_offset as usize;
         mended += &(if in_tag { &blanked } else { source })[mended.len()..start];
         mended += &source[start..end];
         in_tag = !matches!(token, Token::TemplateData(_) | Token::VariableEnd | Token::BlockEnd);
@@ -76,8 +78,10 @@ fn explain(source: &str, error: &minijinja::Error) -> Error {
 
 /// A stretch of text. A `-` in the tag beside it also trims the four control characters that Python counts as space.
 pub fn finish_trimming(source: &str, span: Span) -> Range<usize> {
-    let (mut start, mut end) = (span.start_offset as usize, span.end_offset as usize);
-    let (before, after) = (source[..start].trim_end(), source[end..].trim_start());
+    let mut start = span.start_offset as usize;
+    let mut end = span.end_offset as usize;
+    let before = source[..start].trim_end();
+    let after = source[end..].trim_start();
     if ["-%}", "-}}", "-#}"].iter().any(|mark| before.ends_with(mark)) && !before.ends_with("{#-#}") {
         start = end - source[start..end].trim_start_matches(is_space).len();
     }
@@ -90,7 +94,8 @@ pub fn finish_trimming(source: &str, span: Span) -> Range<usize> {
 /// The value of adjacent string literals, with Python's escapes. minijinja reads some of them as JSON does.
 pub fn unescape(literals: &str) -> Result<String> {
     let broken = || unsupported("this escape in a string").hint("write the character itself");
-    let (mut out, mut quote) = (String::new(), None);
+    let mut out = String::new();
+    let mut quote = None;
     let mut rest = literals;
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];

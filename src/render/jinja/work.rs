@@ -5,11 +5,12 @@
 //! sits with the thread and need not be passed through every operation.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::fail::invalid;
 use crate::model::limits::Size;
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// For all the templates of one render together.
 const BUDGET: usize = 64 << 20;
@@ -54,7 +55,7 @@ pub fn charge(units: usize) -> Result<()> {
 
 #[cold]
 fn exhausted() -> Error {
-    Error::refused("too_much_work", format!("the render reads and builds more than the limit of {}", Size(BUDGET)))
+    Error::new(Code::TooMuchWork, format!("the render reads and builds more than the limit of {}", Size(BUDGET)))
         .hint("pass less data, or move repeated work out of the loop")
 }
 

@@ -94,12 +94,14 @@ impl Builder<'_> {
     /// Adds a message, or with no role system text. The API refuses a blank block, so whitespace before a cut joins
     /// the next block, and whitespace after the last one is dropped.
     fn add_text(&mut self, role: Option<&str>, text: &str, cuts: impl Iterator<Item = usize>) {
-        let (mut blocks, mut start) = (Vec::new(), 0);
+        let mut blocks = Vec::new();
+        let mut start = 0;
         for cut in cuts {
             match text.get(start..cut).filter(|piece| !piece.trim().is_empty()) {
                 Some(piece) if self.marks_left > 0 => {
                     blocks.push(json!({"type": "text", "text": piece, MARK: self.mark}));
-                    (start, self.marks_left) = (cut, self.marks_left - 1);
+                    start = cut;
+                    self.marks_left = self.marks_left - 1;
                 }
                 None if blocks.is_empty() => self.mark_what_came_before(),
                 _ => {}

@@ -33,7 +33,8 @@ fn add(written: &Value, messages: &mut Vec<Value>) -> Result<()> {
         return Ok(());
     }
 
-    let (mut parts, mut calls) = (Vec::new(), Vec::new());
+    let mut parts = Vec::new();
+    let mut calls = Vec::new();
     for block in parts_of(&written["content"])? {
         match text_at(&block, "/type")? {
             "tool_use" if role == "assistant" => calls.push(tool_call(&block)?),

@@ -125,7 +125,8 @@ enum Mode {
 
 impl ToolChoice {
     fn take(params: &mut Object, plan: &Plan) -> Result<Self> {
-        let (written, parallel) = (params.shift_remove("tool_choice"), params.shift_remove("parallel_tool_calls"));
+        let written = params.shift_remove("tool_choice");
+        let parallel = params.shift_remove("parallel_tool_calls");
         // Layers may have turned every tool off, and both vendors refuse a choice among none.
         if plan.tools.is_empty() {
             return Ok(Self::default());

@@ -12,11 +12,11 @@ use super::source::{Prompts, is_final};
 use super::{Report, progress};
 use crate::api::{PromptDetails, VersionDetails, Written};
 use crate::cli::Session;
-use crate::client::Remote;
+use crate::consumer::transport::Remote;
 use crate::decide::Checked;
-use crate::langfuse::text::{self, Link, Target};
-use crate::langfuse::wire::{Create, LATEST, Relabel, Template, Type};
-use crate::model::{Content, Error, ErrorKind, Name, Result};
+use crate::model::{Code, Content, Error, ErrorKind, Name, Result};
+use crate::server::compat::langfuse::text::{self, Link, Target};
+use crate::server::compat::langfuse::wire::{Create, LATEST, Relabel, Template, Type};
 
 /// The reason of an empty version that is saved and withdrawn, so that the next one gets the number it has in Langfuse.
 const FILLER: &str = "Stands for a version that was not imported from Langfuse";
@@ -60,8 +60,10 @@ pub async fn all(session: &Session, remote: &Remote, mut prompts: Prompts, repor
             Err(error) => import.note(&format!("`{name}`"), Err(error))?,
         }
     }
-    let (mut names, total) = (Vec::from_iter(import.jobs.keys().cloned()), import.jobs.len());
-    let (mut done, mut is_stuck) = (0, false);
+    let mut names = Vec::from_iter(import.jobs.keys().cloned());
+    let total = import.jobs.len();
+    let mut done = 0;
+    let mut is_stuck = false;
     while !names.is_empty() {
         // A version waits for those that it refers to. If all wait, one goes ahead, and is refused with the cause.
         let mut goes_ahead = std::mem::replace(&mut is_stuck, true);
@@ -135,13 +137,16 @@ impl Import<'_> {
 
     /// What is here already.
     async fn look(&self, name: &str) -> Result<Job> {
-        let (query, mut job) = (json!({"name": name.parse::<Name>()?}), Job::default());
+        let query = json!({"name": name.parse::<Name>()?});
+        let mut job = Job::default();
         let summary = match self.remote.get::<PromptDetails>("prompt", &query).await {
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(job),
             details => details?.summary,
         };
         if summary.archived {
-            return Err(Error::refused("archived", "it is archived here").hint("restore it, or rename it"));
+            return Err(Error::new(Code::Archived, "it is archived here")
+                .with_kind(ErrorKind::Refused)
+                .hint("restore it, or rename it"));
         }
         job.labels = summary.labels.into_iter().map(|(label, version)| (label.to_string(), version)).collect();
         for version in self.remote.list::<VersionDetails>("versions", &query, usize::MAX).await? {
@@ -207,7 +212,8 @@ impl Import<'_> {
     }
 
     fn with_links_for_here(&self, text: &str) -> Result<String> {
-        let (mut out, mut written) = (String::new(), 0);
+        let mut out = String::new();
+        let mut written = 0;
         for (span, Link { name, target }) in text::links(text) {
             let job = self.jobs.get(&name);
             let here = match &target {
@@ -218,7 +224,7 @@ impl Import<'_> {
                 Target::Version(number) => job.and_then(|job| job.numbers.get(number)).copied().map(Target::Version),
             };
             let missing = || format!("what `{}` refers to was not copied", &text[span.clone()]);
-            let target = here.ok_or_else(|| Error::refused("missing_include", missing()))?;
+            let target = here.ok_or_else(|| Error::new(Code::MissingInclude, missing()))?;
             out.extend([&text[written..span.start], &Link { name, target }.to_string()]);
             written = span.end;
         }
@@ -227,7 +233,7 @@ impl Import<'_> {
 
     async fn fill_up_to(&mut self, name: &str, number: u32, kind: Type) -> Result<()> {
         if number.saturating_sub(self.job(name).newest) > LONGEST_GAP {
-            return Err(Error::refused("too_many", format!("{LONGEST_GAP} or more versions before it are missing")));
+            return Err(Error::new(Code::TooMany, format!("{LONGEST_GAP} or more versions before it are missing")));
         }
         let filler = Create {
             name: name.into(),
@@ -262,7 +268,7 @@ impl Import<'_> {
         let request = self.request(Method::PATCH, &[name, "versions", &version.to_string()]);
         let stored: Stored = self.remote.fetch(request.json(&Relabel { new_labels: vec![label.into()] })).await?;
         if !stored.labels.iter().any(|held| held == label) {
-            return Err(Error::refused("not_moved", "the move awaits approval"));
+            return Err(Error::new(Code::NotMoved, "the move awaits approval"));
         }
         self.job(name).labels.insert(label.into(), version);
         self.report.labels_moved += 1;
@@ -272,7 +278,8 @@ impl Import<'_> {
     /// Fillers go last, so that a run that is cut short leaves them where the next one can see them.
     async fn finish(&mut self, name: &str) -> Result<()> {
         let job = self.job(name);
-        let (fillers, tags) = (std::mem::take(&mut job.fillers), job.tags.take().filter(|_| !job.numbers.is_empty()));
+        let fillers = std::mem::take(&mut job.fillers);
+        let tags = job.tags.take().filter(|_| !job.numbers.is_empty());
         for filler in fillers {
             self.remote.send(self.request(Method::DELETE, &[name]).query(&[("version", filler)])).await?;
         }

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use super::{Report, progress};
 use crate::cli::Session;
 use crate::client::{causes, http_client};
-use crate::langfuse::wire::{Create, PAGE};
-use crate::model::{Error, ErrorKind, Result, json};
+use crate::model::{Code, Error, ErrorKind, Result, json};
+use crate::server::compat::langfuse::wire::{Create, PAGE};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const FETCHES_AT_ONCE: usize = 4;
@@ -58,7 +58,7 @@ pub fn is_final(error: &Error) -> bool {
 
 impl Source {
     pub fn new(url: &str) -> Result<Self> {
-        let invalid = |what: String| Error::malformed("invalid_setting", what);
+        let invalid = |what: String| Error::new(Code::InvalidSetting, what);
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| invalid("Langfuse's address must start with http:// or https://".into()))?;
         let key =
@@ -101,11 +101,12 @@ impl Source {
     }
 
     async fn get<T: DeserializeOwned>(&self, name: Option<&str>, query: Value) -> Result<T> {
-        let (mut url, origin) = (self.url.clone(), self.url.origin().ascii_serialization());
+        let mut url = self.url.clone();
+        let origin = self.url.origin().ascii_serialization();
         let segments = ["api", "public", "v2", "prompts"].into_iter().chain(name);
         url.path_segments_mut().expect("an HTTP address has a path").pop_if_empty().extend(segments);
         let unreachable = |error: reqwest::Error| {
-            Error::unavailable("unreachable", format!("no answer from {origin}: {}", causes(&error.without_url())))
+            Error::new(Code::Unreachable, format!("no answer from {origin}: {}", causes(&error.without_url())))
         };
         let mut retries = 0;
         let response = loop {
@@ -118,13 +119,14 @@ impl Source {
             tokio::time::sleep(Duration::from_secs(seconds)).await;
             retries += 1;
         };
-        let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
+        let status = response.status();
+        let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success() {
             return json::parse(&body).map_err(|error| error.in_file(format!("the answer of {origin}")));
         }
         let cause = json::parse::<Value>(&body).ok().and_then(|body| Some(format!(": {}", body["message"].as_str()?)));
         let message = format!("{origin} answered {status}{}", cause.unwrap_or_default());
-        Err(Error::new(ErrorKind::from_status(status.as_u16()), "import_failed", message))
+        Err(Error::new(Code::ImportFailed, message).with_kind(ErrorKind::from_status(status.as_u16())))
     }
 }
 

@@ -34,8 +34,8 @@ impl Node {
             return Ok(());
         }
         let stream = self.cluster.stream()?;
-        let (mut messages, mut bytes) =
-            (futures_util::stream::iter(first..=last).map(|it| stream.read(it)).buffered(IN_FLIGHT), 0);
+        let mut messages = futures_util::stream::iter(first..=last).map(|it| stream.read(it)).buffered(IN_FLIGHT);
+        let mut bytes = 0;
         while let Some(message) = messages.next().await {
             let message = message?.ok_or_else(|| unavailable("the stream ends sooner than it did"))?;
             if message.sequence > self.place().sequence + 1 || self.tasks.is_closed() {
@@ -117,7 +117,8 @@ impl Node {
 
     /// Fails unless this node has all that the stream has up to its place.
     pub(super) fn check_tip(&mut self) -> Result<()> {
-        let (revision, head) = (self.state.revision, self.state.head);
+        let revision = self.state.revision;
+        let head = self.state.head;
         match &self.place().tip {
             tip if tip.revision != revision => Err(self.gap()),
             tip if tip.head != head => Err(diverged(format!("revision {revision} is another commit there"))),

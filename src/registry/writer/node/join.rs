@@ -7,7 +7,7 @@ use crate::cluster::{
     Contents, Frame, GREETING, Info, Message, Stream, Tip, diverged, is_diverged, unavailable, waiting,
 };
 use crate::log::{Log, write_private};
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 
 /// In the data folder while every commit of its log is one that a stream has stored.
 pub const MEMBER_FILE: &str = "cluster.member";
@@ -22,7 +22,7 @@ pub fn leave_cluster(log: &Log) -> Result<()> {
     let file = log.beside(MEMBER_FILE);
     match std::fs::remove_file(&file) {
         Ok(()) => tracing::warn!("this folder was a cluster's node; once it is written to alone, it cannot go back"),
-        Err(error) if file.exists() => return Err(Error::unavailable("storage_failed", error).in_file(file.display())),
+        Err(error) if file.exists() => return Err(Error::new(Code::StorageFailed, error).in_file(file.display())),
         Err(_) => {}
     }
     Ok(())
@@ -34,7 +34,8 @@ impl Node {
             self.thread.recover()?;
             self.reload();
         }
-        let (stream, started) = (self.cluster.stream()?, Instant::now());
+        let stream = self.cluster.stream()?;
+        let started = Instant::now();
         let info = stream.inspect().await?;
         let last = info.state.last_seq;
         self.is_founder |= info.is_new;
@@ -54,12 +55,14 @@ impl Node {
         self.sync()?;
         self.enrol()?;
         self.cluster.standing.send_modify(|standing| {
-            (standing.confirmed, standing.newest) = (started, self.state.revision);
+            standing.confirmed = started;
+            standing.newest = self.state.revision;
             // A long way was gone, so more may have come meanwhile.
             standing.is_catching_up &= started.elapsed() > super::INSPECTION;
             standing.has_joined = true;
         });
-        (self.inspected, self.lacking_since) = (started, None);
+        self.inspected = started;
+        self.lacking_since = None;
         self.mend(info.state).await
     }
 
@@ -77,7 +80,8 @@ impl Node {
     }
 
     async fn find_place(&mut self, stream: &Stream, info: &Info) -> Result<()> {
-        let (contents, revision) = (info.state, self.state.revision);
+        let contents = info.state;
+        let revision = self.state.revision;
         let (tip, is_cut) = last_tip(stream, contents).await?;
         let at = |sequence, tip| Some(Place { stream: info.created.clone(), sequence, tip, entry: None });
         if tip.revision > 0 {
@@ -110,7 +114,8 @@ impl Node {
 
     /// The stream is new, or has lost commits. Only the node that has the most may fill it.
     fn check_may_fill(&mut self, tip: &Tip) -> Result<()> {
-        let (revision, is_member) = (self.state.revision, self.thread.stored.log.beside(MEMBER_FILE).exists());
+        let revision = self.state.revision;
+        let is_member = self.thread.stored.log.beside(MEMBER_FILE).exists();
         if tip.revision > 0 && tip.revision < revision && !is_member {
             let cause =
                 format!("the stream ends at revision {}, and this node went on alone to {revision}", tip.revision);

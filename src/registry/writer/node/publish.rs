@@ -3,20 +3,18 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use super::super::{BATCH_WRITES, Task, contained};
 use super::{Node, RETRY};
 use crate::cluster::{ANSWER_TIMEOUT, FRAME_FORMAT, Frame, Kind, Message, Tip, halts, unavailable};
 use crate::log::{Batch, random};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Code, Error, ErrorKind, Result};
 use crate::registry::now;
+use crate::registry::writer::{BATCH_WRITES, Task, contained};
 use crate::state::State;
 
 /// A batch is closed once it holds this much text, so that a turn stays short.
 const ENTRY_BYTES: usize = 1 << 20;
 /// For how long other nodes wait for this one's turn to end. It grows with each race that is lost.
 const TURN: Duration = Duration::from_secs(2);
-
-const UNKNOWN: &str = "outcome_unknown";
 
 /// What became of a frame that was sent.
 enum Fate {
@@ -26,11 +24,12 @@ enum Fate {
 }
 
 fn unknown(cause: &Error) -> Error {
-    Error::unavailable(UNKNOWN, &cause.message).hint("the write may have landed; retry with the same Idempotency-Key")
+    Error::new(Code::OutcomeUnknown, &cause.message)
+        .hint("the write may have landed; retry with the same Idempotency-Key")
 }
 
 pub(super) fn is_unknown(error: &Error) -> bool {
-    error.code == UNKNOWN
+    error.code == Code::OutcomeUnknown
 }
 
 impl Node {
@@ -43,8 +42,11 @@ impl Node {
         if matches!(self.waiting.front(), Some(Task::Erase(..))) {
             return self.erase().await;
         }
-        let (mut state, mut batch, mut answers, mut bytes, now) =
-            (self.state.clone(), Batch::default(), Vec::new(), 0, now());
+        let mut state = self.state.clone();
+        let mut batch = Batch::default();
+        let mut answers = Vec::new();
+        let mut bytes = 0;
+        let now = now();
         for task in self.waiting.iter().take(BATCH_WRITES) {
             let Task::Write(job, _) = task else { break };
             answers.push(contained(|| self.thread.add(job, now, &mut state, &mut batch, &mut bytes)));
@@ -54,7 +56,7 @@ impl Node {
         }
         let tip = self.tip_after(&state);
         let has_conflict = answers.iter().any(|it| it.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict));
-        let keeps_turn = has_conflict && self.cluster.is_insisting();
+        let keeps_turn = has_conflict && self.cluster.has_turn_lease();
         let landed = match self.publish(Kind::Batch, &mut &*batch.to_bytes(), tip, keeps_turn).await {
             Ok(false) => return Ok(()),
             Ok(true) => {
@@ -92,7 +94,8 @@ impl Node {
     ) -> Result<bool> {
         // Without a connection nothing is sent, and so nothing is in doubt.
         self.cluster.stream()?;
-        let (entry, size) = (u64::from_le_bytes(random()), self.frame_bytes as u64);
+        let entry = u64::from_le_bytes(random());
+        let size = self.frame_bytes as u64;
         let mut read = || {
             let mut bytes = Vec::new();
             input.take(size).read_to_end(&mut bytes).map(|_| bytes).map_err(super::snapshot::failed)
@@ -100,8 +103,10 @@ impl Node {
         let mut next = read()?;
         for part in 0.. {
             let bytes = std::mem::replace(&mut next, read()?);
-            let (is_last, place) = (next.is_empty(), self.place());
-            let (sequence, tip) = (place.sequence + 1, if is_last { tip.clone() } else { place.tip.clone() });
+            let is_last = next.is_empty();
+            let place = self.place();
+            let sequence = place.sequence + 1;
+            let tip = if is_last { tip.clone() } else { place.tip.clone() };
             let frame = Frame { promptd: FRAME_FORMAT, sequence, entry, part, is_last, kind: kind.clone(), tip, bytes };
             if let Some(winner) =
                 self.store(&frame).await.map_err(|fault| if is_last { unknown(&fault) } else { fault })?
@@ -112,10 +117,13 @@ impl Node {
                 return self.take(winner).map(|()| false);
             }
             let place = self.place();
-            (place.sequence, place.tip, place.entry) = (sequence, frame.tip, None);
+            place.sequence = sequence;
+            place.tip = frame.tip;
+            place.entry = None;
             if is_last {
                 self.cluster.announce(sequence, keeps_turn);
-                (self.ticket, self.losses) = (if keeps_turn { self.ticket } else { sequence + 1 }, 0);
+                self.ticket = if keeps_turn { self.ticket } else { sequence + 1 };
+                self.losses = 0;
                 break;
             }
             self.cluster.hold_turn();
@@ -129,7 +137,8 @@ impl Node {
     /// proof of anything, so the stream is read. While the place is empty the same frame is sent again: only one
     /// copy can be stored there.
     async fn store(&mut self, frame: &Frame) -> Result<Option<Message>> {
-        let (created, mut is_retry) = (self.place().stream.clone(), false);
+        let created = self.place().stream.clone();
+        let mut is_retry = false;
         loop {
             let started = Instant::now();
             let tried = async {

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use serde_bytes::ByteBuf;
 
-use super::super::{Task, contained};
 use super::Node;
 use super::publish::is_unknown;
 use crate::cluster::{Contents, Kind, Tip, diverged, unavailable, waiting};
 use crate::log::{Batch, Log, Replacement};
-use crate::model::{Digest, Error, Result, encode};
+use crate::model::{Code, Digest, Error, Result, encode};
+use crate::registry::writer::{Task, contained};
 use crate::state::State;
 
 const SPOOL_FILE: &str = "snapshot";
@@ -25,7 +25,7 @@ const PADDING_BYTES: usize = 9 << 20;
 const SETTLING: Duration = Duration::from_millis(200);
 
 pub(super) fn failed(error: std::io::Error) -> Error {
-    Error::unavailable("storage_failed", format!("cannot keep a snapshot in the data folder: {error}"))
+    Error::new(Code::StorageFailed, format!("cannot keep a snapshot in the data folder: {error}"))
 }
 
 /// A snapshot on its way in or out. It can hold text that is erased later, so it does not stay.

@@ -14,7 +14,8 @@ fn lazily(
     args: &Args,
     start: impl FnOnce(Value, Args) -> Result<Cursor> + Send + 'static,
 ) -> Result<Value> {
-    let (value, args) = (value.clone(), args.clone());
+    let value = value.clone();
+    let args = args.clone();
     Value::generator(move || start(value, args))
 }
 
@@ -49,8 +50,8 @@ pub fn reverse(value: &Value, args: &Args) -> Result<Value> {
 pub fn unique(value: &Value, args: &Args) -> Result<Value> {
     lazily(value, args, |value, args| {
         let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-        let (getter, mut seen) =
-            (Getter::new(attribute.value, &args)?.with_case(case_sensitive.flag()?), HashSet::new());
+        let getter = Getter::new(attribute.value, &args)?.with_case(case_sensitive.flag()?);
+        let mut seen = HashSet::new();
         filtered(&value, move |item| Ok(seen.insert(Key::new(&getter.get(item)?)?)))
     })
 }
@@ -68,7 +69,8 @@ pub fn map(value: &Value, args: &Args) -> Result<Value> {
             return Ok(listed(Vec::new()));
         }
         if let Some(name) = args.positional.first() {
-            let (filter, rest) = (named(name, super::filter)?, args.after(1));
+            let filter = named(name, super::filter)?;
+            let rest = args.after(1);
             return Ok(Box::new(value.cursor()?.map(move |item| (filter.1)(&item?, &rest))));
         }
         let [attribute, default] = args.bind(["attribute", "default"])?;
@@ -86,7 +88,8 @@ pub fn select(value: &Value, args: &Args, by_attribute: bool, wanted: bool) -> R
         if by_attribute && attribute.is_none() {
             return invalid("`selectattr` and `rejectattr` need the name of an attribute");
         }
-        let (getter, place) = (Getter::new(attribute, &args)?, usize::from(by_attribute));
+        let getter = Getter::new(attribute, &args)?;
+        let place = usize::from(by_attribute);
         let test = args.positional.get(place).map(|name| named(name, super::test)).transpose()?;
         let rest = args.after(place + 1);
         filtered(&value, move |item| {
@@ -99,7 +102,8 @@ pub fn select(value: &Value, args: &Args, by_attribute: bool, wanted: bool) -> R
 pub fn batch(value: &Value, args: &Args) -> Result<Value> {
     lazily(value, args, |value, args| {
         let [size, fill] = args.bind(["linecount", "fill_with"])?;
-        let (size, items) = (size.required()?.int()?, value.to_vec()?);
+        let size = size.required()?.int()?;
+        let items = value.to_vec()?;
         // With a size below one no row is ever full, except that an empty row has size zero.
         let mut rows = if size == 0 && !items.is_empty() { vec![Vec::new()] } else { Vec::new() };
         let size = usize::try_from(size).ok().filter(|&size| size > 0);

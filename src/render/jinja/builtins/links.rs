@@ -20,7 +20,8 @@ pub fn urlize(value: &Value, args: &Args) -> Result<Value> {
     if target.flag()? {
         attributes += &format!(" target=\"{}\"", print::escaped(target.required()?)?);
     }
-    let (text, mut out) = (print::escaped(value)?, String::new());
+    let text = print::escaped(value)?;
+    let mut out = String::new();
     for piece in text.split_inclusive(is_space) {
         let (start, end) = without_punctuation(piece.trim_end_matches(is_space));
         let word = &piece[start..end];
@@ -29,7 +30,8 @@ pub fn urlize(value: &Value, args: &Args) -> Result<Value> {
         if is_url(&word.to_lowercase()) {
             let scheme = if word.starts_with("https://") || word.starts_with("http://") { "" } else { "https://" };
             let length = word.chars().count();
-            let (shown, cut) = (access::characters(word, 0, access::bound(limit, length)), length as i128 > limit);
+            let shown = access::characters(word, 0, access::bound(limit, length));
+            let cut = length as i128 > limit;
             out += &format!("<a href=\"{scheme}{word}\"{attributes}>{shown}{}</a>", if cut { "..." } else { "" });
         } else if is_email(address)
             && (address != word || !word.starts_with("www.") && !word.starts_with('@') && !word.contains(':'))

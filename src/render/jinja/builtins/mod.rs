@@ -13,7 +13,7 @@ mod wrap;
 
 use super::fail::{invalid, unsupported};
 use super::python::{Args, Value, access, format, print, strings};
-use crate::model::{Error, Result, suggestion};
+use crate::model::{Code, Error, Result, suggestion};
 
 /// A filter or a test, with its name.
 pub struct Builtin(pub &'static str, pub fn(&Value, &Args) -> Result<Value>);
@@ -77,21 +77,21 @@ static FILTERS: &[Builtin] = &[
 pub fn filter(name: &str) -> Result<&'static Builtin> {
     match name {
         "random" => Err(unsupported("the filter `random`").hint("a render must be repeatable; pass the choice in")),
-        _ => find(FILTERS, name).ok_or_else(|| unknown("unknown_filter", "filter", name, FILTERS)),
+        _ => find(FILTERS, name).ok_or_else(|| unknown(Code::UnknownFilter, "filter", name, FILTERS)),
     }
 }
 
 pub fn test(name: &str) -> Result<&'static Builtin> {
-    find(predicates::TESTS, name).ok_or_else(|| unknown("unknown_test", "test", name, predicates::TESTS))
+    find(predicates::TESTS, name).ok_or_else(|| unknown(Code::UnknownTest, "test", name, predicates::TESTS))
 }
 
 fn find(table: &'static [Builtin], name: &str) -> Option<&'static Builtin> {
     table.iter().find(|builtin| builtin.0 == name)
 }
 
-fn unknown(code: &'static str, kind: &str, name: &str, table: &[Builtin]) -> Error {
+fn unknown(code: Code, kind: &str, name: &str, table: &[Builtin]) -> Error {
     let hint = suggestion(name, table.iter().map(|builtin| builtin.0));
-    Error::refused(code, format!("there is no {kind} `{name}`"))
+    Error::new(code, format!("there is no {kind} `{name}`"))
         .hint(hint.unwrap_or_else(|| format!("only Jinja's built-in {kind}s exist here; pass the result in instead")))
 }
 

@@ -64,13 +64,16 @@ fn write(out: &mut Text, value: &Value, column: usize, after: usize) -> Result<(
 /// A long string becomes adjacent literals, cut at line ends and after spaces.
 fn write_text(out: &mut Text, text: &str, column: usize, after: usize) -> Result<()> {
     let outermost = column == 0;
-    let (column, after) = (column + usize::from(outermost), after + usize::from(outermost));
+    let column = column + usize::from(outermost);
+    let after = after + usize::from(outermost);
     let fits = |from: usize, to: usize| -> Result<bool> {
         Ok(column + width(&print::quote(&text[from..to])?) + if to == text.len() { after } else { 0 } <= WIDTH)
     };
-    let (mut literals, mut start) = (Vec::new(), 0);
+    let mut literals = Vec::new();
+    let mut start = 0;
     for line in unicode::lines(text, true) {
-        let (offset, end) = (start, start + line.len());
+        let offset = start;
+        let end = start + line.len();
         if !fits(start, end)? {
             let starts_word =
                 |&(at, c): &(usize, char)| !unicode::is_space(c) && line[..at].ends_with(unicode::is_space);

@@ -13,7 +13,8 @@ pub fn center(value: &Value, args: &Args) -> Result<Value> {
 
 pub fn replace(value: &Value, args: &Args) -> Result<Value> {
     let [old, new, count] = args.bind(["old", "new", "count"])?;
-    let (old, new) = (print::str(old.required()?)?, print::str(new.required()?)?);
+    let old = print::str(old.required()?)?;
+    let new = print::str(new.required()?)?;
     strings::replace(&print::str(value)?, &old, &new, count.given().map_or(Ok(-1), Value::int)?).map(Value::from)
 }
 
@@ -38,8 +39,10 @@ pub fn indent(value: &Value, args: &Args) -> Result<Value> {
         Some(margin) => work::repeat(margin, 1)?,
         None => work::repeat(" ", width.int_or(4)?)?,
     };
-    let (first, blank) = (first.flag()?, blank.flag()?);
-    let (text, mut out) = (operators::concat(value.text()?, "\n")?, Text::default());
+    let first = first.flag()?;
+    let blank = blank.flag()?;
+    let text = operators::concat(value.text()?, "\n")?;
+    let mut out = Text::default();
     for (number, line) in unicode::lines(&text, false).enumerate() {
         out.push(if number == 0 { "" } else { "\n" })?;
         let indented = if number == 0 { first } else { blank || !line.is_empty() };
@@ -51,7 +54,9 @@ pub fn indent(value: &Value, args: &Args) -> Result<Value> {
 
 pub fn truncate(value: &Value, args: &Args) -> Result<Value> {
     let [length, kill_words, end, leeway] = args.bind(["length", "killwords", "end", "leeway"])?;
-    let (length, end, leeway) = (length.int_or(255)?, end.or("...".into()), leeway.given().map_or(Ok(5), Value::int)?);
+    let length = length.int_or(255)?;
+    let end = end.or("...".into());
+    let leeway = leeway.given().map_or(Ok(5), Value::int)?;
     let room = length.saturating_sub(end.length()? as i128);
     if room < 0 || leeway < 0 {
         return invalid("the length cannot be less than that of `end`, nor the leeway less than zero");

@@ -42,7 +42,8 @@ fn chunks(text: &[char], at_hyphens: bool) -> VecDeque<&[char]> {
             && letter(at + 1)
             && (letter(at + 2) || hyphen(at + 2) && letter(at + 3))
     };
-    let (mut chunks, mut start) = (VecDeque::new(), 0);
+    let mut chunks = VecDeque::new();
+    let mut start = 0;
     while start < text.len() {
         let split_word = at_hyphens && !space(start);
         let end = dash(start).filter(|_| split_word).or_else(|| {
@@ -66,7 +67,8 @@ fn fill(mut chunks: VecDeque<&[char]>, width: usize, break_words: bool, at_hyphe
         if !lines.is_empty() {
             chunks.pop_front_if(|chunk| blank(chunk));
         }
-        let (mut line, mut room) = (Vec::new(), width);
+        let mut line = Vec::new();
+        let mut room = width;
         while let Some(chunk) = chunks.pop_front_if(|chunk| chunk.len() <= room) {
             room -= chunk.len();
             line.push(chunk);

@@ -78,7 +78,9 @@ pub fn slice(value: &Value, bounds: &[Value; 3]) -> Result<Value> {
     if sequence.is_none() && value.as_str().is_none() {
         return Err(value.is_not("a string or list to slice"));
     }
-    let (start, stop, step) = (number(0)?, number(1)?, number(2)?.unwrap_or(1));
+    let start = number(0)?;
+    let stop = number(1)?;
+    let step = number(2)?.unwrap_or(1);
     // The start of a long text is cheap: unless we count from its end, any length that is not too short will do.
     let forwards = [start, stop, Some(step)].into_iter().flatten().all(|number| number >= 0);
     let length = value.as_str().filter(|_| forwards).map_or_else(|| value.length(), |text| Ok(text.len()))?;

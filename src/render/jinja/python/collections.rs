@@ -61,7 +61,8 @@ fn call_list(list: &Shared<Vec<Value>>, name: &str, args: &Args, undo: &mut Undo
         }
         "insert" => {
             let [index, item] = args.bind(["index", "object"])?;
-            let (at, item) = (access::bound(index.required()?.int()?, length), item.required()?.clone());
+            let at = access::bound(index.required()?.int()?, length);
+            let item = item.required()?.clone();
             list.change(undo, |items| items.insert(at, item));
         }
         "remove" => {

@@ -26,7 +26,8 @@ fn equal_at(left: &Value, right: &Value, depth: usize) -> Result<bool> {
         (Value::Fixed(a, left), Value::Fixed(b, right)) if a.is_tuple() == b.is_tuple() => all_equal(left, right),
         (Value::View(..), Value::View(..)) => Err(unsupported("comparing two views of dicts")),
         (Value::Dict(left), Value::Dict(right)) => {
-            let (left, right) = (left.read(), right.read());
+            let left = left.read();
+            let right = right.read();
             if left.len() != right.len() {
                 return Ok(false);
             }
@@ -68,7 +69,8 @@ pub fn identical(left: &Value, right: &Value) -> bool {
 
 /// `None` unless both are numbers; `Some(None)` if one is NaN.
 fn numbers(left: &Value, right: &Value) -> Option<Option<Ordering>> {
-    let (a, b) = (left.as_float()?, right.as_float()?);
+    let a = left.as_float()?;
+    let b = right.as_float()?;
     // Large integers that differ can round to one float.
     let exact = || left.as_int().unwrap_or(a as i128).cmp(&right.as_int().unwrap_or(b as i128));
     Some(a.partial_cmp(&b).map(|order| order.then_with(exact)))

@@ -93,8 +93,8 @@ impl Layout {
     }
 
     fn float(&self, number: f64) -> Result<String> {
-        let (size, places) =
-            (number.abs() * if self.kind == Some('%') { 100.0 } else { 1.0 }, self.precision.unwrap_or(6));
+        let size = number.abs() * if self.kind == Some('%') { 100.0 } else { 1.0 };
+        let places = self.precision.unwrap_or(6);
         if places > 10_000 {
             return Err(unsupported("a precision of over 10,000 digits"));
         }
@@ -147,7 +147,8 @@ impl Layout {
         // Zeros that pad a number are grouped like its digits.
         let padded = align == '=' && self.fill() == '0' && !whole.is_empty();
         let least = if padded { self.width.saturating_sub(lead.len() + rest.len()) } else { 0 };
-        let (mut backwards, mut digits) = (Vec::new(), whole.chars().rev().peekable());
+        let mut backwards = Vec::new();
+        let mut digits = whole.chars().rev().peekable();
         for count in 0.. {
             if digits.peek().is_none() && backwards.len() >= least {
                 break;

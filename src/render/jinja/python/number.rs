@@ -26,7 +26,8 @@ pub fn integers(operator: Arithmetic, left: i128, right: i128) -> Result<Value> 
 
 /// Rounds once, where converting both sides to floats would round three times.
 fn divide(left: i128, right: i128) -> Result<f64> {
-    let (dividend, divisor) = (left.unsigned_abs(), right.unsigned_abs());
+    let dividend = left.unsigned_abs();
+    let divisor = right.unsigned_abs();
     if divisor >> 72 != 0 {
         return Err(unsupported("dividing by an integer of more than 72 bits"));
     }
@@ -84,7 +85,8 @@ pub fn round(value: &Value, digits: i128) -> Result<Value> {
         let Some(unit) = u32::try_from(digits.unsigned_abs()).ok().and_then(|zeros| 10_i128.checked_pow(zeros)) else {
             return Ok(0);
         };
-        let (units, rest) = (whole.div_euclid(unit), whole.rem_euclid(unit));
+        let units = whole.div_euclid(unit);
+        let rest = whole.rem_euclid(unit);
         let up = rest > unit / 2 || rest == unit / 2 && (has_fraction || units % 2 != 0);
         (units + i128::from(up)).checked_mul(unit).ok_or_else(overflow)
     };

@@ -68,7 +68,8 @@ impl Arithmetic {
             return Ok(result);
         }
         let symbol = ["+", "-", "*", "/", "//", "%", "**"][self as usize];
-        let (left, right) = (left.defined()?.type_name(), right.defined()?.type_name());
+        let left = left.defined()?.type_name();
+        let right = right.defined()?.type_name();
         invalid(format!("`{symbol}` does not work on {left} and {right}"))
     }
 }

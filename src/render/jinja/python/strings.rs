@@ -99,7 +99,8 @@ pub fn join(separator: &str, items: &[Value], text: impl Fn(&Value) -> Result<Co
 /// A negative count means all.
 pub fn replace(text: &str, old: &str, new: &str, count: i128) -> Result<String> {
     work::charge(text.len() + old.len())?;
-    let (mut out, mut done) = (Text::default(), 0);
+    let mut out = Text::default();
+    let mut done = 0;
     for (at, _) in text.match_indices(old).take(usize::try_from(count).unwrap_or(usize::MAX)) {
         out.push(&text[done..at])?;
         out.push(new)?;
@@ -123,7 +124,8 @@ fn strip<'a>(text: &'a str, name: &str, args: &Args) -> Result<&'a str> {
 
 fn pad(value: &Value, name: &str, args: &Args) -> Result<String> {
     let [width, fill] = args.bind(["width", "fillchar"])?;
-    let (text, width) = (value.text()?, width.required()?.int()?);
+    let text = value.text()?;
+    let width = width.required()?.int()?;
     let fill = fill.value.map_or(Ok(Cow::Borrowed(" ")), |fill| inserted(value, fill))?;
     if fill.chars().count() != 1 {
         return invalid("the fill must be one character");
@@ -143,10 +145,12 @@ fn pad(value: &Value, name: &str, args: &Args) -> Result<String> {
 
 fn search(text: &str, name: &str, args: &Args) -> Result<Value> {
     let [wanted, start, end] = args.bind(["sub", "start", "end"])?;
-    let (mut span, mut from) = (Some(text), 0);
+    let mut span = Some(text);
+    let mut from = 0;
     if start.given().or(end.given()).is_some() {
         work::charge(text.len() * 3)?;
-        let (start, length) = (start.given().map_or(Ok(0), Value::int)?, text.chars().count());
+        let start = start.given().map_or(Ok(0), Value::int)?;
+        let length = text.chars().count();
         let to = access::bound(end.given().map_or(Ok(i128::MAX), Value::int)?, length);
         from = access::bound(start, length);
         // Not even the empty string is found in a span that starts after its end.
@@ -222,7 +226,8 @@ fn split<'a>(text: &'a str, from_end: bool, args: &Args) -> Result<Vec<&'a str>>
 }
 
 fn expand_tabs(text: &str, size: i128) -> Result<String> {
-    let (mut out, mut column) = (String::new(), 0);
+    let mut out = String::new();
+    let mut column = 0;
     for c in text.chars() {
         if c == '\t' {
             out += &work::repeat(" ", if size > 0 { size - column % size } else { 0 })?;

@@ -56,7 +56,8 @@ pub fn is_titled(text: &str) -> bool {
 /// Each character with its lower case, which for a sigma depends on its neighbours.
 fn recase(text: &str, mut push: impl FnMut(&mut String, char, &str)) -> String {
     let lower = text.to_lowercase();
-    let (mut rest, mut out) = (lower.as_str(), String::with_capacity(text.len()));
+    let mut rest = lower.as_str();
+    let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         let (own, after) = rest.split_at(c.to_lowercase().map(char::len_utf8).sum());
         push(&mut out, c, own);

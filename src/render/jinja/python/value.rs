@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::compare;
 use super::iterate::{Generator, View};
-use crate::model::{Error, Result};
+use crate::model::{Code, Error, Result};
 use crate::render::jinja::fail;
 use crate::render::jinja::objects::Object;
 use crate::render::jinja::work::{self, STEP};
@@ -75,7 +75,8 @@ impl<T: Clone + 'static> Shared<T> {
 
     pub fn change<R>(&self, undo: &mut Undo, change: impl FnOnce(&mut T) -> R) -> R {
         undo.0.entry(self.address()).or_insert_with(|| {
-            let (shared, before) = (self.clone(), self.read());
+            let shared = self.clone();
+            let before = self.read();
             Box::new(move || *shared.0.lock() = before)
         });
         change(Arc::make_mut(&mut self.0.lock()))
@@ -177,7 +178,7 @@ impl Value {
 
     /// The error for a value of the wrong type.
     pub fn is_not(&self, wanted: &str) -> Error {
-        let wrong = || Error::refused(fail::TEMPLATE_ERROR, format!("expected {wanted}, not {}", self.type_name()));
+        let wrong = || Error::new(Code::TemplateError, format!("expected {wanted}, not {}", self.type_name()));
         self.defined().err().unwrap_or_else(wrong)
     }
 

@@ -1,0 +1,181 @@
+//! Loading the files that were read, and recording those that are refused.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+
+use super::{Refusal, Source, Stage};
+use crate::api::sources::{Loaded, Pushed};
+use crate::model::{Caller, Code, Digest, Error, ErrorKind, Result, SourceFile};
+use crate::registry::Registry;
+use crate::registry::sources::{Reload, digest_of};
+use crate::server::watch::Report;
+use crate::state::NOW;
+
+/// How long a refusal is held back while files that may lift it are still arriving.
+const GRACE: Duration = Duration::from_secs(1);
+/// Files whose commits are under way together, so that they share a sync.
+const AT_ONCE: usize = 32;
+/// Refusals of a template's own text. No change of the registry lifts them, and finding them again can cost a worker.
+const OWN_FAULTS: [Code; 4] = [Code::TemplateSyntax, Code::Unsupported, Code::TooMuchWork, Code::TooLarge];
+
+/// Whether the fault is the daemon's, so that the same file may load a moment later.
+fn is_passing(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::Busy | ErrorKind::Unavailable)
+}
+
+impl Source {
+    /// Tries the files that were read, and the refused ones if the registry has changed. Tells whether another
+    /// round may get further.
+    pub async fn load(&mut self, registry: &Registry, reload: Option<&Reload>, report: &mut Report) -> bool {
+        let revision = registry.state().revision;
+        let fresh = self.files.values().filter_map(|file| match &file.stage {
+            Stage::Read(prompts) => Some((file, prompts)),
+            _ => None,
+        });
+        let retried = self.files.values().filter_map(|file| match &file.stage {
+            Stage::Refused(it) if it.tried != revision || is_passing(&it.error) => Some((file, &it.prompts)),
+            _ => None,
+        });
+        let mut lines = HashSet::new();
+        let mut attempts = Vec::new();
+        for (tracked, prompts) in fresh.chain(retried).filter(|(_, prompts)| !prompts.is_empty()) {
+            // Of two files with the same prompt, the second waits a round, and then finds it taken.
+            if tracked.gives.iter().all(|line| !lines.contains(line)) {
+                lines.extend(&tracked.gives);
+                attempts.push(self.attempt(registry, &tracked.entry.path, prompts, reload));
+            }
+        }
+        let results: Vec<_> = futures_util::stream::iter(attempts).buffered(AT_ONCE).collect().await;
+
+        let mut progress = false;
+        for (path, result) in results {
+            let (mut prompts, last) = match std::mem::replace(&mut self.tracked(&path).stage, Stage::Done) {
+                Stage::Read(prompts) => (prompts, None),
+                Stage::Refused(refusal) => (refusal.prompts, refusal.recorded.then_some(refusal.error)),
+                _ => continue,
+            };
+            match result {
+                Ok(loaded) => {
+                    progress = true;
+                    if !loaded.prompts.is_empty() {
+                        tracing::info!(source = ?self.name, file = ?path, revision = loaded.revision, "loaded a file");
+                        loaded.warnings.iter().for_each(|warning| self.log(warning));
+                    }
+                    if reload.is_some_and(|reload| self.files[&path].is_readable_by(&reload.caller)) {
+                        report.loaded.prompts.extend(loaded.prompts);
+                        report.loaded.proposals.extend(loaded.proposals);
+                        report.loaded.unchanged += loaded.unchanged;
+                        report.loaded.warnings.extend(loaded.warnings);
+                    }
+                }
+                Err(error) => {
+                    let digest = digest_of(&prompts);
+                    let recorded = last.as_ref() == Some(&error);
+                    prompts.retain(|_| !OWN_FAULTS.contains(&error.code));
+                    let refusal = Refusal { error, digest, prompts, tried: revision, recorded };
+                    self.tracked(&path).stage = Stage::Refused(Box::new(refusal));
+                }
+            }
+        }
+        progress || self.files.values().any(|file| matches!(file.stage, Stage::Read(_)))
+    }
+
+    async fn attempt(
+        &self,
+        registry: &Registry,
+        path: &str,
+        prompts: &[Pushed],
+        reload: Option<&Reload>,
+    ) -> (String, Result<Loaded>) {
+        let file = self.file(path);
+        let forced_by = reload.filter(|it| it.force && self.may_force(&it.caller, prompts)).map(|it| &*it.caller);
+        let loaded = async {
+            self.check_owner(registry, &file, prompts)?;
+            registry.load_file(&file, Some(self.files[path].entry.stamp.modified), prompts, forced_by).await
+        };
+        (path.into(), loaded.await)
+    }
+
+    fn may_force(&self, caller: &Caller, prompts: &[Pushed]) -> bool {
+        prompts.iter().all(|it| caller.may_set_label(&it.prompt.name, &it.prompt.scope, &self.label))
+    }
+
+    /// Two files with one prompt would overwrite each other, so the one that had it keeps it.
+    fn check_owner(&self, registry: &Registry, file: &SourceFile, prompts: &[Pushed]) -> Result<()> {
+        let state = registry.state();
+        let taken = prompts.iter().filter_map(|Pushed { prompt, .. }| {
+            let owner = &state.find(&prompt.name, NOW)?.line(&prompt.scope)?.claim(&self.label)?.file;
+            let other = self.files.get(&*owner.path).filter(|_| self.owns(owner) && owner != file)?;
+            other.gives.contains(&(prompt.name.clone(), prompt.scope.clone())).then(|| {
+                let error = Error::new(Code::DuplicatePrompt, format!("{} gives this prompt too", owner.path));
+                prompt.locate(&file.path, &error)
+            })
+        });
+        Error::all(taken.collect())
+    }
+
+    /// Makes the log's refusals those of now. What cannot be written is tried again in the next round.
+    pub async fn record_refusals(
+        &mut self,
+        registry: &Registry,
+        more_is_coming: bool,
+        reload: Option<&Reload>,
+        report: &mut Report,
+    ) {
+        let mut refused = HashSet::new();
+        for error in &self.errors {
+            let file = self.file(error.place.file.as_deref().unwrap_or_default());
+            registry.refuse_file(&file, Digest::default(), error).await.ok();
+            report.errors.push(error.clone());
+            refused.insert(file);
+        }
+        let source = &self.name;
+        let label = &self.label;
+        for (path, tracked) in &mut self.files {
+            let file = || SourceFile { source: source.clone(), label: label.clone(), path: path.as_str().into() };
+            let is_readable = reload.is_some_and(|reload| tracked.is_readable_by(&reload.caller));
+            let refusal = match &mut tracked.stage {
+                Stage::Refused(refusal) => refusal,
+                Stage::Settling => {
+                    refused.insert(file());
+                    let busy = Error::new(Code::FileInUse, "the file is still being written").in_file(path);
+                    report.errors.extend(reload.map(|_| busy));
+                    continue;
+                }
+                _ => continue,
+            };
+            refused.insert(file());
+            report.errors.extend(reload.map(|_| {
+                match is_readable {
+                    true => refusal.error.clone(),
+                    // A conflict quotes the live text.
+                    false => {
+                        Error::new(Code::FileRefused, "refused, and it holds a layer that this token may not read")
+                            .in_file(path)
+                    }
+                }
+            }));
+            let is_early = more_is_coming && !refusal.prompts.is_empty() && tracked.since.elapsed() < GRACE;
+            if !refusal.recorded && !is_early && !is_passing(&refusal.error) {
+                // The cause can quote a prompt, so it is for the log of commits, which needs a token.
+                tracing::warn!(?source, file = ?path, code = %refusal.error.code, "refused a file; `promptd status` says why");
+                refusal.recorded = registry.refuse_file(&file(), refusal.digest, &refusal.error).await.is_ok();
+            }
+        }
+        let state = registry.state();
+        let before = self.refused.take();
+        // In a cluster the refusal may be of another node's copy. At the start there is no telling.
+        let is_own = |file: &SourceFile| {
+            registry.cluster().is_none()
+                || !self.files.contains_key(&*file.path) && before.as_ref().is_none_or(|before| before.contains(file))
+        };
+        for (file, _) in state.files.iter().filter(|(file, it)| it.refused.is_some() && self.owns(file)) {
+            if !refused.contains(file) && is_own(file) && registry.forget_refusal(file).await.is_err() {
+                refused.insert(file.clone());
+            }
+        }
+        self.refused = Some(refused);
+    }
+}
