@@ -48,15 +48,36 @@ fn build(folder: &Folder, commits: u64) {
         let parent = (before > 0).then_some(before);
         let label = Label::default();
         let to = Some(version);
-        let (split, rollback, approved, undo, request, git) = Default::default();
-        let mut events = Vec::from_iter((before == 0).then(|| Event::PromptCreated { prompt, name: name(number) }));
+
+        let mut events =
+            Vec::from_iter((before == 0).then(|| Event::PromptCreated { prompt, name: name(number), owner: None }));
         events.push(Event::VersionSaved { prompt, scope, version, parent, content: packed.manifest, facts });
-        events.push(Event::LabelMoved { prompt, scope, label, from: parent, to, split, rollback, approved, undo });
+        events.push(Event::LabelMoved {
+            prompt,
+            scope,
+            label,
+            from: parent,
+            to,
+            split: None,
+            rollback: false,
+            approved: false,
+            undo: false,
+        });
         batch.blobs.extend(&packed.blobs);
         let reason = Some(batch.blobs.put(format!("edit number {revision}")));
         let actor = Caller::system().actor;
         let millis = revision as i64;
-        let commit = Commit { format: FORMAT, revision, previous: head, millis, actor, reason, request, git, events };
+        let commit = Commit {
+            format: FORMAT,
+            revision,
+            previous: head,
+            millis,
+            actor,
+            reason,
+            request: None,
+            git: None,
+            events,
+        };
         let sealed = Sealed::new(commit);
         head = sealed.hash;
         batch.commits.push(sealed);
@@ -87,15 +108,15 @@ async fn time_tool(tool: &str, data: &Path, file: Option<&Path>, goal: Option<Go
 /// No version is read twice, so none comes from a cache of the daemon's. The two kinds of read take turns at
 /// going first, since the first one brings the shared section's page into memory.
 fn time_reads(registry: &Registry) -> Result<Row> {
-    let call = registry.call_as(Caller::system());
+    let call = registry.call_as_system();
     let mut random = fastrand::Rng::with_seed(2);
     let mut times = [Vec::new(), Vec::new()];
     for prompt in 0..PROMPTS {
-        let past = At::Revision(random.u64(PROMPTS..=call.state.revision - PROMPTS));
+        let past = At::Revision(random.u64(PROMPTS..=call.revision() - PROMPTS));
         for kind in [prompt % 2, 1 - prompt % 2] {
             let request = Resolve { at: (kind == 1).then_some(past), ..Reference::from(name(prompt)).into() };
             let started = Instant::now();
-            registry.resolve_prepared(&call, &request)?;
+            serde_json::to_vec(&registry.serving_reader(&call).resolve(&request)?.answer()?)?;
             times[kind as usize].push(millis_since(started) * 1e3);
         }
     }
@@ -116,7 +137,7 @@ pub async fn long(bench: &Bench) -> Result<Vec<Row>> {
     rows.extend(time_tool("restore", &restored, Some(&backup), None).await?);
 
     let workers = sandbox::Settings { render_in_process: true, ..Default::default() };
-    rows.push(time_reads(&Registry::open(Folder::lock(&data)?, &workers, &Default::default())?)?);
+    rows.push(time_reads(&Registry::open(Folder::lock(&data)?, None, &workers, None)?)?);
 
     let mut server = Daemon::start_in(home, Core::Any, &[]).await?.server;
     for (how, signal) in [("a clean stop", Signal::TERM), ("`kill -9`", Signal::KILL)] {

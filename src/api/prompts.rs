@@ -53,7 +53,7 @@ pub struct PromptSummary {
     pub description: String,
     pub tags: Vec<String>,
     pub archived: bool,
-    /// It has no base, so it is a user's own template and not a layer.
+    /// It is a user's own template, and not a layer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub personal: bool,
 }
@@ -73,7 +73,7 @@ pub struct ShowPrompt {
 pub struct PromptDetails {
     #[serde(flatten)]
     pub summary: PromptSummary,
-    /// The first 1,000 layers that the token may see.
+    /// The first 1,000 layers that the token may see. For a personal template: the libraries that have one of its name.
     pub layers: Vec<LayerSummary>,
     /// The labelled versions that include or extend this prompt, directly or not.
     pub used_by: Vec<Affected>,
@@ -108,7 +108,7 @@ pub struct ListVersions {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Versions {
-    /// Oldest first. Drafts are listed only for `prompt:update`.
+    /// Oldest first. Drafts are listed for `prompt:update`, and for `prompt:read` with `prompt:promote`.
     pub versions: Vec<VersionDetails>,
     pub next: Option<u32>,
 }

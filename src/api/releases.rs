@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Affected, Authorship};
 use crate::model::diff::Change;
-use crate::model::{At, Label, Name, Patterns, Policy, Rule, Scope, Share};
+use crate::model::{At, Label, Name, Patterns, Policy, Rule, Scope, Share, Warning};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -16,6 +16,20 @@ pub struct SetPolicy {
     pub labels: Patterns,
     pub rules: Vec<Rule>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// Fields that are absent stay as they are. A new policy needs all three.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChangePolicy {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub names: Option<Patterns>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Patterns>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Vec<Rule>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
 
@@ -29,7 +43,7 @@ pub struct AsOf {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Policies {
-    /// By id. There are at most 1,000.
+    /// By id. There are at most 1,000. A token gets those that can match a name on which it has a right.
     pub policies: BTreeMap<String, Policy>,
 }
 
@@ -74,6 +88,9 @@ pub struct ProposalDetails {
     /// If it changes a project, and then it has no `steps`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<ProposedProject>,
+    /// Of one proposal: what its author was warned of, for a token that may read its drafts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     /// Of one pending proposal: each prompt that would render differently.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affects: Option<Vec<Affected>>,
@@ -103,7 +120,8 @@ pub struct ProposedStep {
     pub split: Option<Vec<Share>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_name: Option<Name>,
-    /// From the version `from` to each other version that the label would serve.
+    /// From what is served now to each other version that would be. For a layer, inherited text stands in where one
+    /// side has no override. A rename or restore gives each labelled version in full.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub diffs: BTreeMap<u32, Vec<Change>>,
 }
@@ -112,7 +130,7 @@ pub struct ProposedStep {
 pub struct ProposedProject {
     pub id: String,
     pub removed: bool,
-    /// Of one proposal, for a token that may read the project or approve this.
+    /// Of one proposal, for a token that may read the project, or may read and promote everything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Vec<Change>>,
 }

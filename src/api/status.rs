@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::nats::NatsStatus;
 use super::sources::FileStatus;
+use crate::model::Warning;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
@@ -26,6 +27,9 @@ pub struct Status {
     pub workers: WorkerStatus,
     /// For administrators.
     pub webhooks: Vec<super::webhooks::WebhookStatus>,
+    /// For administrators: stored settings that do nothing, such as a pattern that nothing can match.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 /// The processes that parse and render Jinja.

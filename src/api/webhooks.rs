@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Notice;
-use crate::model::{Patterns, Time};
+use crate::model::{Patterns, Time, present};
 
 /// Replaces all of a webhook's settings but its signing secret. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -95,4 +95,23 @@ impl fmt::Display for WebhookStatus {
             None => f.write_str("current"),
         }
     }
+}
+
+/// Fields that are absent stay as they are. A new webhook needs `url`. It has no `Debug`, since it holds secrets.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChangeWebhook {
+    /// An auth header does not follow a webhook to another origin: send it again, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub names: Option<Patterns>,
+    /// Null drops it.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub auth_header: Option<Option<AuthHeader>>,
+    /// Make a new signing secret. A new webhook always gets one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rotate_secret: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }

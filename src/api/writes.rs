@@ -108,6 +108,9 @@ pub struct Rollback {
 #[serde(deny_unknown_fields)]
 pub struct UpdatePrompt {
     pub name: Name,
+    /// `user:U` names that user's personal template. If absent, it is the prompt of this name that the token may change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
     /// A new name. Versions, labels and history go with the prompt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rename: Option<Name>,

@@ -12,10 +12,9 @@ use tracing_subscriber::EnvFilter;
 
 use super::DEFAULT_DATA;
 use crate::log::Folder;
-use crate::model::{Code, Error, Label, Result};
+use crate::model::{Code, Error, Label, Result, Scope};
 use crate::registry::Registry;
-use crate::server::{http, nats, providers, watch};
-use crate::state::NOW;
+use crate::server::{Server, http, nats, providers, watch};
 use crate::{cluster, sandbox};
 
 const EXPOSED: &str = "listening beyond loopback without TLS: tokens and prompts cross the network in the clear. \
@@ -65,28 +64,27 @@ impl Serve {
         let url = listener.url();
         let is_exposed = listener.is_exposed();
         let cluster = nats::cluster(&self.nats, &self.cluster, address.port())?;
-        let registry = Arc::new(Registry::open_in(cluster, folder, &self.workers, &self.providers)?);
+        let registry =
+            Arc::new(Registry::open(folder, cluster, &self.workers, self.providers.secret_key_file.as_deref())?);
+        let server = Server::new(&registry, &self.providers);
         let given_token = std::env::var("PROMPTD_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty());
 
         let stop_nats = CancellationToken::new();
-        let mut serving = pin!(http::serve(listener, registry.clone(), stop.clone()));
+        let mut serving = pin!(server.serve_http(listener, stop.clone()));
         let starting = async {
             registry.join(given_token.as_deref().map(str::trim)).await?;
-            let nats = nats::start(&registry, &self.nats, &stop_nats).await?;
-            if let Err(error) = registry.load_defaults(None).await {
-                tracing::error!(%error, "the deployment defaults could not be loaded");
-            }
-            watch::start(&registry, &self.watch, &stop).await.map(|()| nats)
+            let nats = server.start_nats(&self.nats, &stop_nats)?;
+            server.start_sources(&self.watch, &stop).await.map(|()| nats)
         };
         // Joining can take long, so a node answers its probes meanwhile.
         let nats = tokio::select! {
             nats = starting => nats?,
             () = &mut serving, if self.cluster.cluster => return Ok(()),
         };
-        crate::server::webhooks::start(&registry, &stop);
+        server.start_webhooks(&stop);
         registry.open_doors();
 
-        tracing::info!(%address, history = registry.history(), revision = registry.state().revision, "ready");
+        tracing::info!(%address, history = registry.history(), revision = registry.revision(), "ready");
         if is_exposed {
             tracing::warn!(%address, "{EXPOSED}");
         }
@@ -130,10 +128,10 @@ impl Serve {
             false => format!("$(cat {token_file})"),
         };
         let program = quote(&std::env::args().next().unwrap_or("promptd".into()));
-        let state = registry.state();
-        let served = state
-            .prompts_from("", NOW)
-            .find(|(it, header)| !header.archived && it.base.labelled(&Label::default(), NOW).is_some());
+        let served = registry.inspect(|daemon| {
+            let mut live = daemon.reader().lines(Scope::default(), "", "").filter(|line| !line.is_archived());
+            live.find(|line| line.labelled(&Label::default()).is_ok()).map(|line| line.name().clone())
+        });
 
         // The warning is here too, since a log filter can hide it.
         let mut lines = Vec::from_iter(is_exposed.then(|| format!("WARNING: {EXPOSED}.\n")));
@@ -145,7 +143,7 @@ impl Serve {
         if served.is_none() {
             lines.push("  echo 'Hello.' > hello.md".into());
         }
-        let commands = match served.map(|(_, header)| quote(&header.name)) {
+        let commands = match served.map(|name| quote(&name)) {
             Some(name) => ["list".into(), format!("show {name}"), "log".into(), "watch".into()],
             None => [
                 "save demo/hello hello.md --label stable".into(),

@@ -1,53 +1,62 @@
 //! The rules of the catalogue, and of the versions that name its models.
 
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-
-use super::Step;
+use super::Transaction;
 use crate::model::name::check_title;
 use crate::model::{
-    CONDENSING_MODEL, Code, Error, Event, Kind, Model, Place, Provider, Reference, Result, Warning, limits,
+    CONDENSING_MODEL, Code, DocumentKind, Error, Event, Kind, Model, Place, Provider, Reference, Result, Warning,
+    limits,
 };
 use crate::render::View;
 use crate::state::{NOW, Version};
 
-fn read<T: DeserializeOwned>(body: &Value) -> Result<T> {
-    T::deserialize(body).map_err(|error| Error::new(Code::InvalidField, error))
-}
-
-impl Step<'_> {
-    /// Gives the document to store, which has the stored key if `body` says nothing of one.
-    pub(super) fn check_provider(&self, name: &str, body: Option<&Value>) -> Result<Option<Value>> {
+impl Transaction<'_> {
+    pub(super) fn set_provider(&mut self, name: &str, provider: Option<&Provider>) -> Result<()> {
         self.caller.require_admin()?;
+        self.check_provider(name, provider)?;
+        self.set_document(DocumentKind::Provider, name, provider)
+    }
+
+    pub(super) fn set_model(&mut self, name: &str, model: Option<&Model>) -> Result<()> {
+        self.caller.require_admin()?;
+        self.check_model(name, model)?;
+        self.set_document(DocumentKind::Model, name, model)
+    }
+
+    pub(super) fn set_condensing_model(&mut self, model: Option<&String>) -> Result<()> {
+        self.caller.require_admin()?;
+        if let Some(model) = model {
+            check_title("model", model)?;
+            self.state.catalogue(NOW).usable(model, Kind::Generative)?;
+        }
+        self.set_document(DocumentKind::Setting, CONDENSING_MODEL, model)
+    }
+
+    fn check_provider(&self, name: &str, provider: Option<&Provider>) -> Result<()> {
         let catalogue = self.state.catalogue(NOW);
         let mut models = catalogue.models.iter().filter(|(_, model)| model.provider == name);
-        let Some(body) = body else {
+        let Some(provider) = provider else {
             let in_use = |(model, _)| Error::new(Code::InUse, format!("the provider `{name}` has the model `{model}`"));
-            return models.next().map_or(Ok(None), |first| Err(in_use(first).hint("remove its models first")));
+            return models.next().map_or(Ok(()), |first| Err(in_use(first).hint("remove its models first")));
         };
-        let mut provider = read::<Provider>(body)?;
         let old = catalogue.providers.get(name);
         limits::check_count("providers", catalogue.providers.len() + usize::from(old.is_none()), limits::CATALOGUE)?;
-        if let Some(old) = old.filter(|old| old.sealed_key.is_some() && body.get("sealed_key").is_none()) {
-            // Otherwise whoever may edit a provider could have its key sent to an address of their own.
-            if (old.driver, &old.base_url) != (provider.driver, &provider.base_url) {
-                let error = Error::new(Code::KeyNeeded, "a new address or driver needs the key again");
-                return Err(error.in_field("api_key").hint("send the key, or null to drop the stored one"));
-            }
-            provider.sealed_key.clone_from(&old.sealed_key);
+        let same_key = old.filter(|old| old.sealed_key.is_some() && old.sealed_key == provider.sealed_key);
+        // Otherwise whoever may edit a provider could have its key sent to an address of their own.
+        if same_key.is_some_and(|old| (old.driver, &old.base_url) != (provider.driver, &provider.base_url)) {
+            let error = Error::new(Code::KeyNeeded, "a new address or driver needs the key again");
+            return Err(error.in_field("api_key").hint("send the key, or null to drop the stored one"));
         }
         for (slug, model) in models {
             let unfit = |error: Error| Error::new(Code::InUse, format!("the model `{slug}` would not fit: {error}"));
             model.check_driver(provider.driver).map_err(unfit)?;
         }
-        Ok(Some(json!(provider)))
+        Ok(())
     }
 
-    pub(super) fn check_model(&self, name: &str, body: Option<&Value>) -> Result<()> {
-        self.caller.require_admin()?;
+    fn check_model(&self, name: &str, new: Option<&Model>) -> Result<()> {
         let catalogue = self.state.catalogue(NOW);
         let old = catalogue.models.get(name);
-        let new = body.map(read::<Model>).transpose()?;
+
         if let Some(model) = &new {
             limits::check_count("models", catalogue.models.len() + usize::from(old.is_none()), limits::CATALOGUE)?;
             check_title("model id", &model.model_id)?;
@@ -68,19 +77,9 @@ impl Step<'_> {
         })
     }
 
-    pub(super) fn check_setting(&self, name: &str, body: Option<&Value>) -> Result<()> {
-        self.caller.require_admin()?;
-        if name != CONDENSING_MODEL {
-            return Err(Error::new(Code::SettingNotFound, format!("the only setting is `{CONDENSING_MODEL}`")));
-        }
-        let Some(model) = body.map(read::<String>).transpose()? else { return Ok(()) };
-        check_title("model", &model)?;
-        self.state.catalogue(NOW).usable(&model, Kind::Generative).map(drop)
-    }
-
     /// What is served with this model, and the kind that each needs.
     fn users_of<'a>(&'a self, model: &'a str) -> impl Iterator<Item = (String, Kind)> + 'a {
-        let live = self.state.prompts.iter().filter(|prompt| !prompt.header.now().archived);
+        let live = self.state.prompts().filter(|prompt| prompt.live_header(NOW).is_some());
         let labelled = live.flat_map(move |prompt| {
             let held = prompt.lines().flat_map(|line| line.served_at(NOW));
             held.filter(move |(_, version)| self.model_of(version) == Some(model))
@@ -92,12 +91,12 @@ impl Step<'_> {
 
     /// Its own, or that of what it extends.
     fn model_of<'a>(&'a self, version: &'a Version) -> Option<&'a str> {
-        let view = View { state: &self.state, at: NOW, scopes: &[] };
+        let view = View::new(&self.state, NOW);
         version.facts.model.as_deref().or_else(|| view.select(version.facts.extends.as_ref()?).ok()?.model())
     }
 
-    /// For each version that this commit saves or labels.
-    pub(super) fn check_models_in_use(&mut self) -> Result<()> {
+    /// For each version that this commit saves or labels. Gives the warnings of models that the catalogue lacks.
+    pub(super) fn check_models_in_use(&self) -> Result<Vec<Warning>> {
         let catalogue = self.state.catalogue(NOW);
         for event in &self.events {
             let (Event::VersionSaved { prompt, scope, version, .. }
@@ -112,13 +111,14 @@ impl Step<'_> {
                 checked.map_err(|error| error.in_prompt(prompt.name()).in_field("model"))?;
             }
         }
+        let mut warnings = Vec::new();
         for (save, ..) in &self.saves {
             if let Some(model) = save.checked.content.model.as_ref().filter(|it| !catalogue.models.contains_key(*it)) {
                 let message = format!("the catalogue has no model `{model}`: it is passed through, and cannot be run");
                 let place = Place { field: Some("model".into()), ..Place::default() };
-                self.outcome.warnings.push(Warning::new("unknown_model", message, place).in_prompt(&save.name));
+                warnings.push(Warning::new("unknown_model", message, place).in_prompt(&save.name));
             }
         }
-        Ok(())
+        Ok(warnings)
     }
 }

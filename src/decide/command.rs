@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::api::MovedLabel;
+use crate::api::{MovedLabel, Written};
+use crate::model::name::check_title;
 use crate::model::{
-    Content, Details, Digest, DocumentKind, Evaluation, Grant, Kind, Label, Name, Packed, PromptId, Result, RunRecord,
-    Scope, Share, SourceFile, Time, TokenId, Warning,
+    Content, Details, Digest, DocumentKind, Evaluation, Grant, Kind, Label, Model, Name, Object, Packed, Policy,
+    PromptId, Provider, Result, RunRecord, Scope, Share, SourceFile, Time, TokenId, Warning, WebhookDocument, limits,
 };
 use crate::render::Findings;
 
@@ -68,6 +68,34 @@ pub struct Pointer {
     pub label: Label,
 }
 
+/// What a planner read, and built its commands on.
+#[derive(Clone, Debug)]
+pub enum Assumption {
+    /// The label has not moved.
+    Label(Pointer),
+    /// The shared prompt of this name has gained no version, and has not been archived or restored.
+    Versions(Name),
+    Document(DocumentKind, String),
+}
+
+/// A whole prompt: the shared one of this name or, with a user's scope, that user's personal template.
+#[derive(Clone, Debug)]
+pub struct PromptAddress {
+    pub name: Name,
+    /// If absent, it is the prompt of this name on which the caller has a right.
+    pub scope: Option<Scope>,
+}
+
+impl PromptAddress {
+    pub fn at(name: &Name, scope: &Scope) -> Self {
+        Self { name: name.clone(), scope: Some(scope.clone()) }
+    }
+
+    pub fn shared(name: &Name) -> Self {
+        Self::at(name, &Scope::default())
+    }
+}
+
 /// What a render or a run is of. A draft has no version, and no prompt unless it is a draft of one that exists.
 #[derive(Clone, Debug)]
 pub struct RunSubject {
@@ -90,6 +118,11 @@ pub enum Command {
         pointer: Pointer,
         version: Option<u32>,
     },
+    /// Fails with `lost_race` unless this is as it was at that revision, so that the write is planned again.
+    Assume {
+        assumption: Assumption,
+        since: u64,
+    },
     Split {
         pointer: Pointer,
         shares: Vec<Share>,
@@ -104,15 +137,13 @@ pub enum Command {
     Reject(u32),
     Erase(super::erasure::Erase),
     Rename {
-        name: Name,
+        prompt: PromptAddress,
         to: Name,
     },
-    Archive(Name),
-    Restore(Name),
+    Archive(PromptAddress),
+    Restore(PromptAddress),
     Describe {
-        name: Name,
-        /// Whose template, if the name is only in personal libraries. The caller's, if absent.
-        scope: Option<Scope>,
+        prompt: PromptAddress,
         description: Option<String>,
         tags: Option<Vec<String>>,
     },
@@ -125,7 +156,7 @@ pub enum Command {
         file: SourceFile,
         digest: Digest,
         modified: Option<Time>,
-        /// A conflict unless this is the digest that was accepted last.
+        /// A lost race unless this is the digest that was accepted last.
         replaces: Option<Digest>,
     },
     /// Records a refusal. Does nothing if it is already recorded, with this digest and cause.
@@ -151,12 +182,28 @@ pub enum Command {
         grants: Vec<Grant>,
     },
     RevokeToken(TokenId),
-    /// No body removes the document.
-    SetDocument {
-        shelf: DocumentKind,
+    // In these six, `None` removes what has the id.
+    SetProject {
         id: String,
-        body: Option<Value>,
+        project: Option<Object>,
     },
+    SetPolicy {
+        id: String,
+        policy: Option<Policy>,
+    },
+    SetWebhook {
+        id: String,
+        webhook: Option<WebhookDocument>,
+    },
+    SetProvider {
+        id: String,
+        provider: Option<Provider>,
+    },
+    SetModel {
+        id: String,
+        model: Option<Model>,
+    },
+    SetCondensingModel(Option<String>),
     RecordRun {
         subject: RunSubject,
         run: RunRecord,
@@ -172,6 +219,26 @@ pub enum Command {
 impl From<Save> for Command {
     fn from(save: Save) -> Self {
         Self::Save(Box::new(save))
+    }
+}
+
+/// Commands that become one commit.
+#[derive(Clone, Debug, Default)]
+pub struct Write {
+    pub commands: Vec<Command>,
+    pub reason: Option<String>,
+    /// The git commit that a push comes from.
+    pub git: Option<String>,
+}
+
+impl Write {
+    pub fn new(commands: impl IntoIterator<Item = Command>, reason: Option<String>) -> Self {
+        Self { commands: commands.into_iter().collect(), reason, git: None }
+    }
+
+    pub fn check_limits(&self) -> Result<()> {
+        limits::check_size("the reason", self.reason.as_ref().map_or(0, String::len), limits::REASON_BYTES)?;
+        self.git.iter().try_for_each(|git| check_title("git commit", git))
     }
 }
 
@@ -201,4 +268,10 @@ pub struct SavedVersion {
     pub version: u32,
     /// False if a version already had this content.
     pub created: bool,
+}
+
+impl From<Outcome> for Written {
+    fn from(Outcome { revision, changed, moved, warnings, proposal, .. }: Outcome) -> Self {
+        Self { revision, changed, moved, warnings, proposal, needs_approval: false, affects: None, steps: None }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Step;
+use super::Transaction;
 use crate::model::{
     Code, Digest, Erasure, Error, ErrorKind, Event, Grant, Patterns, Result, Scope, Selector, Store, encode,
     unless_erased,
@@ -46,10 +46,10 @@ impl Erase {
                 }
             }
         }
-        for ((shelf, id), _) in state.documents.iter().filter(|(_, history)| self.takes_any(*history.now())) {
-            uses.push(format!("the {shelf} `{id}` holds it"));
+        for ((kind, id), _) in state.documents().iter().filter(|(_, history)| self.takes_any(*history.now())) {
+            uses.push(format!("the {kind} `{id}` holds it"));
         }
-        for token in state.tokens.iter().filter(|token| token.revoked.is_none()) {
+        for token in state.tokens().filter(|token| token.revoked.is_none()) {
             if self.takes_any([Digest::of(encode(&token.caller.grants))]) {
                 uses.push(format!("the grants of token {} hold it", token.id.0));
             }
@@ -63,8 +63,11 @@ impl Erase {
 }
 
 fn lines(state: &State) -> impl Iterator<Item = (&Prompt, &Line)> {
-    let prompts = state.prompts.iter();
-    prompts.flat_map(|prompt| prompt.lines().map(move |line| (&**prompt, line)))
+    // A template that format 1 turned into a layer keeps its old line, which serves nothing.
+    let named = state
+        .prompts()
+        .filter(|prompt| state.named_as(prompt, prompt.name(), NOW).is_some_and(|it| it.id == prompt.id));
+    named.flat_map(|prompt| prompt.lines().map(move |line| (prompt, line)))
 }
 
 /// A version, and all that it includes or extends by number, directly or not.
@@ -75,7 +78,7 @@ fn with_pinned<'a>(state: &'a State, prompt: &'a Prompt, version: &'a Version) -
     while let Some((_, version)) = reached.get(done).copied() {
         let pinned = version.facts.links().filter(|link| seen.insert(*link)).filter_map(|link| {
             let Selector::Version(number) = link.selector else { return None };
-            let prompt = state.find(&link.name, NOW)?;
+            let prompt = state.shared(&link.name, NOW)?;
             Some((prompt, prompt.base.version_at(number, NOW)?))
         });
         reached.extend(pinned);
@@ -95,7 +98,7 @@ pub fn narrowed(grants: &[Grant], scope: &Scope) -> Option<Vec<Grant>> {
     Some(grants.iter().filter_map(narrow).collect()).filter(|left| left != grants)
 }
 
-impl Step<'_> {
+impl Transaction<'_> {
     pub(super) fn erase(&mut self, erase: &Erase) -> Result<()> {
         self.caller.require_admin()?;
         let state = self.before.state;
@@ -113,7 +116,8 @@ impl Step<'_> {
         for proposal in state.open_proposals() {
             let mut is_void = false;
             for event in &proposal.held {
-                is_void |= scope.is_some() && event.subject().is_some_and(|(_, its)| its == scope)
+                is_void |= erase.scope.is_some()
+                    && state.about(event, NOW).is_some_and(|about| about.scope == erase.scope.as_ref())
                     || erase.takes_any(event.blobs(store)?.into_iter().map(|(_, digest)| digest));
             }
             if is_void {
@@ -143,7 +147,7 @@ impl Step<'_> {
 
     /// A token keeps its other rights. One that has none left is revoked.
     fn narrow_tokens(&mut self, user: &Scope) {
-        for token in &self.before.state.tokens {
+        for token in self.before.state.tokens() {
             let Some(left) = narrowed(&token.caller.grants, user) else { continue };
             let grants = self.blobs.put(encode(&left));
             self.emit(Event::Erased(Erasure::Grants { token: token.id, grants }));
@@ -155,12 +159,12 @@ impl Step<'_> {
 
     pub(super) fn is_erased(&self, version: &Version) -> bool {
         // Damage is for whoever reads the text to report.
-        self.state.erased.any_text && matches!(unless_erased(self.store().content(&version.content)), Ok(None))
+        self.state.has_erased_text() && matches!(unless_erased(self.store().content(&version.content)), Ok(None))
     }
 
     /// Fails if a label that was moved would serve erased text.
     pub(super) fn check_not_erased(&self) -> Result<()> {
-        for event in self.events.iter().filter(|_| self.state.erased.any_text) {
+        for event in self.events.iter().filter(|_| self.state.has_erased_text()) {
             let Event::LabelMoved { prompt, scope, label, .. } = event else { continue };
             let prompt = self.state.prompt(*prompt);
             let line = self.state.scope(*scope).and_then(|scope| prompt.line(scope));

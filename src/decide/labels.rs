@@ -1,15 +1,18 @@
 //! Moving labels. Every move, by any command, goes through `set_label`.
 
-use super::{Pointer, Step};
-use crate::model::{Code, Error, Event, Name, Permission, Result, Scope, Share, Split, limits};
-use crate::render::{no_line, no_version};
+use std::collections::HashMap;
+
+use super::{Effect, Pointer, Transaction};
+use crate::model::{Code, Error, Event, Label, Name, Permission, Reference, Result, Scope, Share, Split, limits};
+use crate::render::dependants::Served;
+use crate::render::{no_label, no_line, no_version};
 use crate::state::{Line, NOW, Position, Prompt, Timeline};
 
 pub(super) fn at_version(version: Option<u32>) -> Position {
     Position { version, ..Position::default() }
 }
 
-impl Step<'_> {
+impl Transaction<'_> {
     pub(super) fn move_label(&mut self, pointer: &Pointer, version: Option<u32>) -> Result<()> {
         match version {
             Some(_) => self.require_set(pointer)?,
@@ -29,19 +32,35 @@ impl Step<'_> {
         )
     }
 
+    /// Consumers may name a released version by number, and a rollback may go back to it. So taking it away is a
+    /// promotion of each label that it has ever held.
     pub(super) fn withdraw(&mut self, name: &Name, version: u32) -> Result<()> {
         let scope = Scope::default();
         self.caller.require(Permission::Delete, name, &scope)?;
-        let (prompt, _) = self.state.live(name, NOW)?;
+        let (prompt, header) = self.state.live(name, &scope, NOW)?;
         prompt.base.version_at(version, NOW).ok_or_else(|| no_version(name, &scope, version))?;
+        let pinned = self.is_pinned(&Reference::version(name, version)).then_some(&header.default_label);
+        prompt
+            .base
+            .labels_ever(Some(version))
+            .chain(pinned)
+            .try_for_each(|label| self.require_promote(name, &scope, label))?;
+
         let serving = prompt.base.served_at(NOW).filter(|(_, served)| served.number == version);
+        let labels: Vec<Label> = serving.map(|(label, _)| label.clone()).collect();
         let prompt = prompt.id;
-        let labels: Vec<_> = serving.map(|(label, _)| label.clone()).collect();
         for label in labels {
-            self.move_label(&Pointer { name: name.clone(), scope: scope.clone(), label }, None)?;
+            self.set_label(&Pointer { name: name.clone(), scope: scope.clone(), label }, at_version(None))?;
         }
         self.emit(Event::VersionWithdrawn { prompt, version });
         Ok(())
+    }
+
+    /// Whether a released version includes or extends `reference`, which makes even a draft a part of what is served.
+    fn is_pinned(&self, reference: &Reference) -> bool {
+        let lines = self.state.shared_links_to(&reference.name).chain(self.state.user_links_to(&reference.name));
+        let mut versions = lines.filter_map(|(prompt, scope)| prompt.line(scope)).flat_map(|line| &line.versions);
+        versions.any(|version| !version.is_draft(NOW) && version.facts.links().any(|link| link == reference))
     }
 
     pub(super) fn expect(&self, pointer: &Pointer, expected: Option<u32>) -> Result<()> {
@@ -50,7 +69,7 @@ impl Step<'_> {
         if !self.caller.may_see(name, scope) {
             self.require_set(pointer)?;
         }
-        let line = self.state.find(name, NOW).and_then(|prompt| prompt.line(scope));
+        let line = self.state.find_line(name, scope, NOW);
         let actual = line.and_then(|line| line.labelled(label, NOW)).map(|version| version.number);
         if actual == expected {
             return Ok(());
@@ -68,7 +87,8 @@ impl Step<'_> {
     pub(super) fn rollback(&mut self, pointer: &Pointer) -> Result<()> {
         self.require_set(pointer)?;
         let (_, line) = self.line(pointer)?;
-        let history = line.history(&pointer.label).ok_or_else(|| no_label(pointer))?;
+        let history =
+            line.history(&pointer.label).ok_or_else(|| no_label(&pointer.name, &pointer.scope, &pointer.label))?;
         // An approved rollback is undone by going forward again.
         let forward = undo_target(history).filter(|_| history.now().rollback);
         let target = forward.or_else(|| line.rollback_target(&pointer.label)).ok_or_else(|| {
@@ -90,6 +110,34 @@ impl Step<'_> {
         if self.caller.may_set_label(name, scope, label) { Ok(()) } else { self.require_promote(name, scope, label) }
     }
 
+    pub(super) fn require_promote(&self, name: &Name, scope: &Scope, label: &Label) -> Result<()> {
+        let may_propose = self.approving.is_none() && self.caller.may(Permission::Update, name, scope);
+        self.promote_or_propose(self.caller.require_promote(name, scope, label), may_propose)
+    }
+
+    /// Moving one label of a prompt can change its others: a layer falls back to its default label, and a version may
+    /// include another of its own. A grant for some labels is no right to that.
+    pub(super) fn require_promote_on_changes(&self, effect: &Effect) -> Result<()> {
+        let mut limited: HashMap<&Name, Vec<&Scope>> = HashMap::new();
+        for (prompt, scope) in effect.moved() {
+            for name in
+                effect.names_of(prompt).into_iter().filter(|name| !self.caller.promotes_every_label(name, scope))
+            {
+                limited.entry(name).or_default().push(scope);
+            }
+        }
+        for case in effect.changes(|served| limited.contains_key(&served.reference.name)) {
+            let Served { reference: Reference { name, .. }, audience } = &case.served;
+            for scope in limited[name].iter().filter(|scope| audience.is_within(scope)) {
+                for label in case.before.label.into_iter().chain(case.after.label) {
+                    let pointer = Pointer { name: name.clone(), scope: (*scope).clone(), label: label.clone() };
+                    self.require_set(&pointer).map_err(|error| error.hint(format!("this would change what `{label}` serves too, as when a layer lacks that label and falls back")))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The caller's right has been checked.
     pub(super) fn set_label(&mut self, pointer: &Pointer, target: Position) -> Result<()> {
         let Pointer { name, scope, label } = pointer.clone();
@@ -101,14 +149,10 @@ impl Step<'_> {
         match current {
             Some(current) if current.serves_as(&target) => return Ok(()),
             Some(_) => {}
-            None if target.version.is_none() => return Err(no_label(pointer)),
+            None if target.version.is_none() => return Err(no_label(&name, &scope, &label)),
             None => limits::check_count("labels on one prompt", line.labels_at(NOW).count() + 1, limits::LABELS)?,
         }
-        if line
-            .history(&label)
-            .and_then(|history| history.entry(NOW))
-            .is_some_and(|(set, _)| *set == self.state.revision)
-        {
+        if line.last_move(&label, NOW) == Some(self.state.revision()) {
             let message = format!("the label `{label}` of {} is moved twice in one commit", scope.describe(&name));
             return Err(Error::new(Code::DuplicateMove, message));
         }
@@ -123,14 +167,10 @@ impl Step<'_> {
     }
 
     fn line(&self, Pointer { name, scope, .. }: &Pointer) -> Result<(&Prompt, &Line)> {
-        let (prompt, _) = self.state.live(name, NOW)?;
-        let line = prompt.line(scope).filter(|line| !line.versions.is_empty()).ok_or_else(|| no_line(name, scope))?;
+        let (prompt, _) = self.state.live(name, scope, NOW)?;
+        let line = prompt.line_at(scope, NOW).ok_or_else(|| no_line(name, scope))?;
         Ok((prompt, line))
     }
-}
-
-fn no_label(Pointer { name, scope, label }: &Pointer) -> Error {
-    Error::new(Code::LabelNotFound, format!("{} has no label `{label}`", scope.describe(name)))
 }
 
 /// Where a label was before its latest move, if that one was approved.

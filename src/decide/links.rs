@@ -1,88 +1,54 @@
 //! No commit may leave a labelled version that cannot be rendered because of another prompt.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexSet;
-
-use super::Step;
-use super::projects::readers;
-use crate::model::{Code, Error, ErrorKind, Event, Place, PromptId, Reference, Result, Scope, Store, Warning};
+use super::policies::HIDDEN;
+use super::{Case, Effect, Transaction};
+use crate::model::{Code, Error, ErrorKind, Event, Mention, Place, Result, Scope, Selector, Store, Warning};
+use crate::render::dependants::Served;
 use crate::render::layers::{Openings, targets};
-use crate::render::usage::{Served, candidates};
-use crate::render::{Composed, Selection, View};
-use crate::state::{NOW, State};
+use crate::render::{Composed, Selection};
+use crate::state::NOW;
 
+pub const STRANDED_OVERRIDE: &str = "stranded_override";
 /// How many stranded overrides one answer names.
 const NAMED: usize = 50;
 
-/// Everything labelled that a change to these lines could reach, their users first.
-fn reach<'a>(
-    before: &State,
-    after: &State,
-    touched: impl IntoIterator<Item = &'a (PromptId, Scope)>,
-) -> IndexSet<Served> {
-    let mut users = IndexSet::new();
-    let mut own = Vec::new();
-    for (id, scope) in touched {
-        let prompt = after.prompt(*id);
-        users.extend(candidates(after, NOW, prompt.name_at(before.revision), scope));
-
-        let header = prompt.header.now();
-        let line = if prompt.is_personal() { prompt.line(scope) } else { Some(&prompt.base) };
-        let labels = line.filter(|_| !header.archived).into_iter().flat_map(|line| line.labels_at(NOW));
-        own.extend(
-            labels.map(|(label, _)| Served { reference: Reference::label(&header.name, label), scope: scope.clone() }),
-        );
-    }
-    users.extend(own);
-    users
-}
-
-/// As `reach`, with the labels and names that the change takes away, and those that may look up its projects.
-pub(super) fn reach_both(
-    before: &State,
-    after: &State,
-    touched: &IndexSet<(PromptId, Scope)>,
-    events: &[Event],
-) -> IndexSet<Served> {
-    let mut reached = reach(before, after, touched.iter().chain(&readers(after, events)));
-    reached.extend(reach(before, before, touched.iter().filter(|(id, _)| (id.0 as usize) < before.prompts.len())));
-    reached
-}
-
-impl Step<'_> {
-    pub(super) fn check_links(&mut self) -> Result<()> {
+impl Transaction<'_> {
+    /// Gives the warnings of overrides that stop applying.
+    pub(super) fn check_links(&self, effect: &Effect) -> Result<Vec<Warning>> {
         self.check_moved_layers()?;
+        // What one user links to must not stop anyone else's change.
+        let moved: HashSet<&Scope> = effect.moved().map(|(_, scope)| scope).collect();
+        let counts = |served: &Served| served.audience.user.as_ref().is_none_or(|user| moved.contains(user));
         let mut warnings = Vec::new();
-        for served in reach(self.before.state, &self.state, &self.touched) {
-            let scopes = served.scope.chain();
-            let view = |state| View { state, at: NOW, scopes: &scopes };
-            let (old, variants) = match (
-                view(self.before.state).select(&served.reference),
-                view(&self.state).variants(&served.reference),
-            ) {
+        for Case { served, before, after, .. } in effect.changes(counts) {
+            match (before.fault(), after.fault()) {
+                (None, Some(fault)) => return Err(breaks(served, fault.clone())),
                 // It was broken already, which is no reason to stop this change.
-                (Err(old), Err(_)) if old.kind == ErrorKind::Refused => continue,
-                (old, variants) => (old.ok(), variants.map_err(|error| breaks(&served, &error))?),
-            };
-            for (_, new) in &variants {
-                old.iter().try_for_each(|old| check_contract(old, new).map_err(|error| breaks(&served, &error)))?;
-                if served.scope.is_base() {
-                    warnings.extend(self.stranded(old.as_ref(), new)?);
-                } else {
-                    Composed::new(new.root(), &self.store())?.tools().map_err(|error| breaks(&served, &error))?;
+                (Some(_), Some(_)) => continue,
+                (_, None) => {}
+            }
+            let old = before.variants[0].selection.as_ref().ok();
+            for new in after.selections() {
+                old.iter().try_for_each(|old| check_contract(old, new)).map_err(|error| breaks(served, error))?;
+                if !served.audience.narrowest().is_base() {
+                    let tools = Composed::new(new.root(), &self.store())?.tools();
+                    tools.map_err(|error| breaks(served, error))?;
+                } else if served.reference.selector != Selector::Default {
+                    warnings.extend(self.stranded(old, new)?);
                 }
             }
         }
-        self.outcome.warnings.extend(warnings);
-        self.check_drafts()
+        self.check_drafts().map(|()| warnings)
     }
 
     /// The base may have closed something since the layer was saved.
     fn check_moved_layers(&self) -> Result<()> {
         for moved in self.outcome.moved.iter().filter(|moved| !moved.scope.is_base()) {
-            let Some(prompt) = self.state.find(&moved.name, NOW).filter(|prompt| !prompt.is_personal()) else {
+            let Some(prompt) = self.state.find(&moved.name, &moved.scope, NOW).filter(|it| it.is_layer(&moved.scope))
+            else {
                 continue;
             };
             let Some(line) = prompt.line(&moved.scope) else { continue };
@@ -98,22 +64,24 @@ impl Step<'_> {
     /// A name that goes away would also break work in progress: the newest version of whatever links to it.
     fn check_drafts(&self) -> Result<()> {
         for event in &self.events {
-            let gone = match event {
-                Event::PromptRenamed { from, .. } => from,
-                Event::PromptArchived { prompt } => self.state.prompt(*prompt).name(),
+            let (prompt, gone) = match event {
+                Event::PromptRenamed { prompt, from, .. } => (self.state.prompt(*prompt), from),
+                Event::PromptArchived { prompt } => (self.state.prompt(*prompt), self.state.prompt(*prompt).name()),
                 _ => continue,
             };
-            for (user, scope) in self.state.linked_from(gone).filter(|(user, _)| !user.header.now().archived) {
-                let draft =
-                    user.line(scope).and_then(|line| line.newest(NOW)).filter(|newest| newest.released.is_none());
+            let linking = self
+                .state
+                .shared_links_to(gone)
+                .filter(|(user, _)| prompt.owner.is_none() && user.live_header(NOW).is_some());
+            for (user, scope) in linking {
+                let draft = user.line(scope).and_then(|line| line.newest(NOW)).filter(|newest| newest.is_draft(NOW));
                 if draft.is_some_and(|draft| draft.facts.links().any(|link| link.name == *gone)) {
-                    let message = format!(
-                        "`{gone}` is included or extended by the newest version of {}",
-                        scope.describe(user.name())
-                    );
-                    return Err(Error::new(Code::InUse, message)
-                        .with_kind(ErrorKind::Refused)
-                        .hint("change that prompt first"));
+                    let message =
+                        |user: &str| format!("`{gone}` is included or extended by the newest version of {user}");
+                    let mention = Mention { name: user.name().clone(), scope: scope.clone() };
+                    let error =
+                        Error::new(Code::InUse, message(&scope.describe(user.name()))).with_kind(ErrorKind::Refused);
+                    return Err(error.concealed([mention], message(HIDDEN)).hint("change that prompt first"));
                 }
             }
         }
@@ -124,7 +92,7 @@ impl Step<'_> {
     fn stranded(&self, old: Option<&Selection>, new: &Selection) -> Result<Vec<Warning>> {
         let root = new.root();
         let store = self.store();
-        let prompt = root.own().prompt;
+        let prompt = self.state.prompt(root.own().prompt_id());
         let label = root.own().label;
         let ids = |selection: &Selection| selection.root().bases.iter().map(|base| base.version.id).collect::<Vec<_>>();
         if prompt.layers().next().is_none() || old.is_some_and(|old| ids(old) == ids(new)) {
@@ -142,8 +110,8 @@ impl Step<'_> {
         let mut unnamed = 0;
         let mut read = HashMap::new();
         for line in prompt.layers() {
-            let default = || line.labelled(&prompt.header.now().default_label, NOW);
-            let Some(version) = label.and_then(|label| line.labelled(label, NOW)).or_else(default) else { continue };
+            let position = line.held_or_default(label, &prompt.header.now().default_label, NOW);
+            let Some(version) = position.and_then(|(_, position)| line.version(position.version?)) else { continue };
             let key = (version.id, line.scope.tool());
             let level = line.scope.level();
             if let Entry::Vacant(unread) = read.entry(key) {
@@ -153,7 +121,7 @@ impl Step<'_> {
                 .iter()
                 .filter(|it| !open.allows(it, level) && was_open.as_ref().is_none_or(|was| was.allows(it, level)))
             {
-                if warnings.len() < NAMED && self.caller.may_see(prompt.name(), &line.scope) {
+                if warnings.len() < NAMED && self.before.caller.may_see(prompt.name(), &line.scope) {
                     warnings.push(format!(
                         "the layer at `{}` overrides {target}, which this version does not allow",
                         line.scope
@@ -166,28 +134,34 @@ impl Step<'_> {
         warnings.extend(
             (unnamed > 0).then(|| format!("{unnamed} overrides in other layers are not allowed by this version")),
         );
-        let warning = |message| Warning::new("stranded_override", message, Place::default()).in_prompt(prompt.name());
+        // A prompt that extends the moved one can be one that the caller has never heard of.
+        let is_known = self.before.caller.may_know(prompt.name(), &prompt.base.scope);
+        let place = Place { prompt: is_known.then(|| prompt.name().to_string()), ..Place::default() };
+        let warning = |message| Warning::new(STRANDED_OVERRIDE, message, place.clone());
         Ok(warnings.into_iter().map(warning).collect())
     }
 }
 
-fn breaks(served: &Served, cause: &Error) -> Error {
-    let message = format!("this would break {}: {cause}", served.scope.describe(&served.reference));
-    Error::new(cause.code.clone(), message).with_kind(ErrorKind::Refused)
+fn breaks(served: &Served, cause: Error) -> Error {
+    let reword =
+        |cause: &Error| cause.with_message(format!("this would break {served}: {cause}")).with_kind(ErrorKind::Refused);
+    cause.reworded(&reword).concealed(served.mentions(), format!("this would break {HIDDEN}"))
 }
 
 /// Callers of a prompt that declares its variables send those. What it includes cannot start to need another.
 fn check_contract(old: &Selection, new: &Selection) -> Result<()> {
     let own = new.root().own();
-    if !own.version.facts.declares || old.root().own().version.id != own.version.id {
+    if !own.version.facts.declares
+        || old.root().own().prompt_id() != own.prompt_id()
+        || old.root().own().version.id != own.version.id
+    {
         return Ok(());
     }
     let known = old.variables();
     let Some(name) = new.needs().into_iter().find(|name| !known.iter().any(|it| it == name)) else { return Ok(()) };
-    let source = new
-        .picks()
-        .find(|pick| pick.version.facts.needs.iter().any(|it| it == name))
-        .map_or(own.name, |pick| pick.name);
-    let error = Error::new(Code::NewVariable, format!("{} → {source} needs the new variable `{name}`", own.name));
-    Err(error.hint(format!("give it a default, or declare it in `{}` first", own.name)))
+    let source = new.picks().find(|pick| pick.version.facts.needs.iter().any(|it| it == name)).unwrap_or(own);
+    let error =
+        Error::new(Code::NewVariable, format!("{} → {} needs the new variable `{name}`", own.name, source.name));
+    let error = error.hint(format!("give it a default, or declare it in `{}` first", own.name));
+    Err(error.concealed([source.mention()], "something that it includes would need a new variable"))
 }

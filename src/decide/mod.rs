@@ -1,34 +1,41 @@
-//! Every rule of the registry, permissions included. Pure: the same state and commands give the same events.
+//! Every rule for writes, rights included. Pure: the same state and commands give the same events.
 
-mod admin;
+mod assumptions;
 mod catalogue;
 mod command;
-mod effects;
+mod documents;
+mod effect;
 pub mod erasure;
+mod inputs;
 mod labels;
 mod links;
+pub mod planners;
 mod policies;
-mod projects;
 mod prompts;
 mod proposals;
 mod save;
 mod sources;
+mod tokens;
 mod trials;
 mod version;
 
-use std::cell::OnceCell;
-
-use indexmap::IndexSet;
-
-pub use command::{Checked, Command, Outcome, Pointer, RunSubject, Save, SavedVersion};
-pub use effects::changed_prompts;
+pub use command::{
+    Assumption, Checked, Command, Outcome, Pointer, PromptAddress, RunSubject, Save, SavedVersion, Write,
+};
+pub use effect::{Case, Effect};
+pub use links::STRANDED_OVERRIDE;
+pub use planners::Planner;
 pub use version::inherit_syntax;
+
+use std::cell::OnceCell;
 
 use crate::api::MovedLabel;
 use crate::model::{
-    Blobs, Caller, Digest, Error, Event, PromptId, Reference, Result, Scope, ScopeId, Split, Staged, Store, Time,
+    Blobs, Caller, Error, Event, PromptId, Reference, Result, Scope, ScopeId, Split, Staged, Store, Time,
 };
-use crate::state::State;
+use crate::render::dependants::Reach;
+use crate::state::{About, NOW, State};
+use proposals::Review;
 
 /// What the outside world contributes to a decision.
 #[derive(Clone, Copy)]
@@ -41,16 +48,22 @@ pub struct Situation<'a> {
     pub entropy: &'a dyn Fn() -> [u8; 16],
 }
 
+impl<'a> Situation<'a> {
+    /// For a decision that is never committed, so that its salts do not matter. Nor does the time: the caller's
+    /// token has just been checked.
+    pub fn trial(state: &'a State, store: &'a dyn Store, caller: &'a Caller) -> Self {
+        Self { state, store, caller, now: Time::default(), entropy: &|| [0; 16] }
+    }
+}
+
 pub struct Decision {
     /// Empty if nothing changes.
     pub events: Vec<Event>,
     /// All that the events refer to and that may not be stored yet.
     pub blobs: Blobs,
-    /// With the events applied. Whoever commits them sets its `head`.
+    /// With the events applied. Whoever commits them seals it.
     pub state: State,
     pub outcome: Outcome,
-    /// The lines for which consumers may now get something else.
-    pub touched: IndexSet<(PromptId, Scope)>,
 }
 
 pub fn decide(situation: Situation, commands: &[Command]) -> Result<Decision> {
@@ -58,32 +71,44 @@ pub fn decide(situation: Situation, commands: &[Command]) -> Result<Decision> {
     if !matches!(commands, [Command::RecordRun { .. }]) {
         situation.state.check_caller(situation.caller, situation.now)?;
     }
-    let (step, basis) = Step::check(situation, commands)?;
-    Ok(match basis {
-        Some(basis) => step.into_proposal(basis),
-        None => step,
-    }
-    .into_decision())
+    let mut transaction = Transaction::new(situation);
+    Ok(match transaction.run_all(commands)? {
+        Review::Passed => transaction.into_decision(),
+        Review::NeedsApproval { pending } => transaction.into_proposal(pending).into_decision(),
+    })
 }
 
 /// What `commands` would do once any approval is given, and whether they need one. Never to be committed.
 pub fn try_out(situation: Situation, commands: &[Command]) -> Result<(Decision, bool)> {
-    Step::check(situation, commands).map(|(step, basis)| (step.into_decision(), basis.is_some()))
+    let mut transaction = Transaction::new(situation);
+    let needs_approval = transaction.run_all(commands)? != Review::Passed;
+    Ok((transaction.into_decision(), needs_approval))
+}
+
+/// What would come of a proposal if someone with every right approved it. Errors and warnings are still those that
+/// the caller may be told. Never to be committed.
+pub fn try_approval(situation: Situation, proposal: u32) -> Result<Decision> {
+    let approver = Caller::system();
+    let commands = [Command::Approve(proposal)];
+    let mut transaction = Transaction { caller: &approver, ..Transaction::new(situation) };
+    transaction.run_all(&commands)?;
+    Ok(transaction.into_decision())
 }
 
 /// A state in which `save` is live, and the reference that reads it. It is checked like any save, but for the
 /// right to save and promote, and is never committed.
 pub fn preview(situation: Situation, save: &Save) -> Result<(Decision, Reference)> {
-    let mut step = Step::new(situation);
-    let reference = step.stage(save)?;
-    step.check_versions()?;
-    Ok((step.into_decision(), reference))
+    let mut transaction = Transaction::new(situation);
+    let reference = transaction.stage(save)?;
+    transaction.check_versions().map_err(|error| error.disclosed_to(situation.caller))?;
+    Ok((transaction.into_decision(), reference))
 }
 
-/// A decision in the making. Each command sees the effect of those before it. Links between prompts are
-/// checked once, at the end, so that prompts that include each other can change together in any order.
-struct Step<'a> {
+/// A decision in the making. Each command sees the effect of those before it. Links and policies are checked once,
+/// at the end, so that prompts that include each other can change together in any order.
+struct Transaction<'a> {
     before: Situation<'a>,
+    /// Whose rights count. It is the situation's caller, except in `try_approval`.
     caller: &'a Caller,
     state: State,
     events: Vec<Event>,
@@ -91,20 +116,32 @@ struct Step<'a> {
     outcome: Outcome,
     /// The saves, each with its prompt and its version.
     saves: Vec<(&'a Save, PromptId, u32)>,
-    touched: IndexSet<(PromptId, Scope)>,
-    /// A right to promote that the caller lacks, which is no fault if the write becomes a proposal.
-    unpromotable: OnceCell<Error>,
-    /// The proposal that is being approved, and its basis.
-    approving: Option<(u32, Digest)>,
+    /// The refusal for a right to promote that the caller lacks. It is dropped if the write becomes a proposal.
+    missing_right: OnceCell<Error>,
+    /// The proposal that is being approved.
+    approving: Option<u32>,
 }
 
-impl<'a> Step<'a> {
+impl<'a> Transaction<'a> {
     fn new(before: Situation<'a>) -> Self {
         let mut state = before.state.clone();
-        state.revision = state.revision + 1;
-        state.time = state.time.max(before.now);
-        let (events, blobs, outcome, saves, touched, unpromotable, approving) = Default::default();
-        Self { before, caller: before.caller, state, events, blobs, outcome, saves, touched, unpromotable, approving }
+        state.begin_commit(before.now);
+        Self {
+            before,
+            caller: before.caller,
+            state,
+            events: Vec::new(),
+            blobs: Blobs::default(),
+            outcome: Outcome::default(),
+            saves: Vec::new(),
+            missing_right: OnceCell::new(),
+            approving: None,
+        }
+    }
+
+    fn run_all(&mut self, commands: &'a [Command]) -> Result<Review> {
+        let reviewed = commands.iter().try_for_each(|command| self.run(command)).and_then(|()| self.check_whole());
+        reviewed.map_err(|error| error.disclosed_to(self.before.caller))
     }
 
     fn run(&mut self, command: &'a Command) -> Result<()> {
@@ -112,17 +149,18 @@ impl<'a> Step<'a> {
             Command::Save(save) => self.save(save).map_err(|error| error.in_prompt(&save.name)),
             Command::Move { pointer, version } => self.move_label(pointer, *version),
             Command::Expect { pointer, version } => self.expect(pointer, *version),
+            Command::Assume { assumption, since } => assumption.check(self.before.state, *since),
             Command::Rollback(pointer) => self.rollback(pointer),
             Command::Split { pointer, shares } => self.split(pointer, shares),
             Command::Withdraw { name, version } => self.withdraw(name, *version),
             Command::Approve(proposal) => self.approve(*proposal),
             Command::Reject(proposal) => self.reject(*proposal),
             Command::Erase(erase) => self.erase(erase),
-            Command::Rename { name, to } => self.rename(name, to),
-            Command::Archive(name) => self.set_archived(name, true),
-            Command::Restore(name) => self.set_archived(name, false),
-            Command::Describe { name, scope, description, tags } => {
-                self.describe(name, scope.as_ref(), description.as_ref(), tags.as_ref())
+            Command::Rename { prompt, to } => self.rename(prompt, to),
+            Command::Archive(prompt) => self.set_archived(prompt, true),
+            Command::Restore(prompt) => self.set_archived(prompt, false),
+            Command::Describe { prompt, description, tags } => {
+                self.describe(prompt, description.as_ref(), tags.as_ref())
             }
             Command::SetDefaultLabel { name, label } => self.set_default_label(name, label),
             Command::AcceptFile { file, digest, modified, replaces } => {
@@ -137,51 +175,61 @@ impl<'a> Step<'a> {
                 self.create_token(name, subject, *secret, *expires, grants)
             }
             Command::RevokeToken(token) => self.revoke_token(*token),
-            Command::SetDocument { shelf, id, body } => self.set_document(*shelf, id, body.as_ref()),
+            Command::SetProject { id, project } => self.set_project(id, project.as_ref()),
+            Command::SetPolicy { id, policy } => self.set_policy(id, policy.as_ref()),
+            Command::SetWebhook { id, webhook } => self.set_webhook(id, webhook.as_ref()),
+            Command::SetProvider { id, provider } => self.set_provider(id, provider.as_ref()),
+            Command::SetModel { id, model } => self.set_model(id, model.as_ref()),
+            Command::SetCondensingModel(model) => self.set_condensing_model(model.as_ref()),
             Command::RecordRun { subject, run } => self.record_run(subject, run),
             Command::Evaluate { name, scope, version, evaluation } => self.evaluate(name, scope, *version, evaluation),
         }
     }
 
-    /// Runs the commands and the checks of the whole. Also gives the basis of the proposal that they must become.
-    fn check(situation: Situation<'a>, commands: &'a [Command]) -> Result<(Self, Option<Digest>)> {
-        let mut step = Self::new(situation);
-        commands.iter().try_for_each(|command| step.run(command))?;
-        step.finish().map(|basis| (step, basis))
-    }
-
-    fn finish(&mut self) -> Result<Option<Digest>> {
+    /// The rules that judge a write by its effect, whichever commands brought that about.
+    fn check_whole(&mut self) -> Result<Review> {
         self.check_not_erased()?;
         self.check_versions()?;
-        self.check_links()?;
-        self.check_models_in_use()?;
-        self.review()
+        let effect = Effect::new(self.before.state, &self.state, &self.events, self.reach());
+        self.require_promote_on_changes(&effect)?;
+        let stranded = self.check_links(&effect)?;
+        let unknown_models = self.check_models_in_use()?;
+        let review = self.review(&effect)?;
+        self.outcome.warnings.extend(stranded.into_iter().chain(unknown_models));
+        Ok(review)
+    }
+
+    /// Users' own links stop nobody's change. So they matter only to a policy, a proposal or a grant with few labels.
+    fn reach(&self) -> Reach {
+        let promotes_all = |about: About| {
+            about.scope.is_some_and(|scope| self.caller.promotes_every_label(about.prompt.name(), scope))
+        };
+        let mut moved =
+            self.events.iter().filter(|event| event.is_promotion()).filter_map(|event| self.state.about(event, NOW));
+        match self.state.policies().is_empty() && self.approving.is_none() && moved.all(promotes_all) {
+            true => Reach::Shared,
+            false => Reach::Everyone,
+        }
     }
 
     fn into_decision(self) -> Decision {
         let changed = !self.events.is_empty();
         let state = if changed { self.state } else { self.before.state.clone() };
-        let outcome = Outcome { revision: state.revision, changed, ..self.outcome };
-        Decision { events: self.events, blobs: self.blobs, state, outcome, touched: self.touched }
+        let outcome = Outcome { revision: state.revision(), changed, ..self.outcome };
+        Decision { events: self.events, blobs: self.blobs, state, outcome }
     }
 
     fn emit(&mut self, event: Event) {
         self.state.apply(&event, &self.blobs);
-        if let Some((prompt, scope)) = event.subject().filter(|_| event.is_promotion()) {
-            let scope = scope.and_then(|id| self.state.scope(id)).cloned().unwrap_or_default();
-            if let Event::LabelMoved { label, from, to, split, .. } = &event {
-                let name = self.state.prompt(prompt).name().clone();
-                let split = split.as_ref().map(Split::shares);
-                self.outcome.moved.push(MovedLabel {
-                    name,
-                    scope: scope.clone(),
-                    label: label.clone(),
-                    from: *from,
-                    to: *to,
-                    split,
-                });
-            }
-            self.touched.insert((prompt, scope));
+        if let Event::LabelMoved { prompt, scope, label, from, to, split, .. } = &event {
+            self.outcome.moved.push(MovedLabel {
+                name: self.state.prompt(*prompt).name().clone(),
+                scope: self.state.scope(*scope).cloned().unwrap_or_default(),
+                label: label.clone(),
+                from: *from,
+                to: *to,
+                split: split.as_ref().map(Split::shares),
+            });
         }
         self.events.push(event);
     }
@@ -192,8 +240,8 @@ impl<'a> Step<'a> {
 
     fn scope_id(&mut self, scope: &Scope) -> ScopeId {
         self.state.scope_id(scope).unwrap_or_else(|| {
-            let salt = hex::encode((self.before.entropy)());
             let id = self.state.next_scope_id();
+            let salt = hex::encode((self.before.entropy)());
             let text = self.blobs.put(format!("{scope}\n{salt}"));
             self.emit(Event::ScopeCreated { scope: id, text });
             id

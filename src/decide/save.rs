@@ -1,20 +1,21 @@
 //! Saving a version.
 
 use super::labels::at_version;
-use super::{Pointer, Save, SavedVersion, Step};
+use super::{Pointer, Save, SavedVersion, Transaction};
 use crate::model::{
-    Code, Error, ErrorKind, Event, Facts, Kind, Label, Level, Permission, Place, PromptId, Reference, Result, Warning,
+    Code, Error, ErrorKind, Event, Facts, Kind, Label, Level, Name, Permission, Place, PromptId, Reference, Result,
+    Scope, Warning,
 };
-use crate::render::no_version;
+use crate::render::{View, no_version};
 use crate::state::{Line, NOW, Prompt, Version};
 
-impl<'a> Step<'a> {
+impl<'a> Transaction<'a> {
     pub(super) fn save(&mut self, save: &'a Save) -> Result<()> {
         let Save { name, scope, .. } = save;
-        let prompt = self.state.find(name, NOW);
-        let line = prompt.and_then(|prompt| prompt.line(scope)).filter(|line| !line.versions.is_empty());
+        let prompt = self.state.find(name, scope, NOW);
+        let line = prompt.and_then(|prompt| prompt.line_at(scope, NOW));
         // A first layer is both a new line and an edit of a prompt, so either right will do.
-        let is_first_layer = line.is_none() && has_base(prompt);
+        let is_first_layer = line.is_none() && prompt.is_some();
         if !(is_first_layer && self.caller.may(Permission::Create, name, scope)) {
             let is_new = line.is_none() && !is_first_layer;
             self.caller.require(if is_new { Permission::Create } else { Permission::Update }, name, scope)?;
@@ -41,6 +42,7 @@ impl<'a> Step<'a> {
         });
         for pointer in &pointers {
             self.warn_of_canary(pointer);
+            self.warn_if_covered(pointer);
             self.set_label(pointer, at_version(Some(version)))?;
         }
         Ok(())
@@ -48,10 +50,19 @@ impl<'a> Step<'a> {
 
     /// An edit or a file starts from the largest share, and its author may not know of the others.
     fn warn_of_canary(&mut self, Pointer { name, scope, label }: &Pointer) {
-        let position = self.state.find(name, NOW).and_then(|prompt| prompt.line(scope)?.position(label, NOW));
+        let position = self.state.find_line(name, scope, NOW).and_then(|line| line.position(label, NOW));
         if position.is_some_and(|position| position.split.is_some()) {
             let message = format!("this ends the canary of `{label}`; a rollback brings it back");
             self.outcome.warnings.push(Warning::new("canary_ended", message, Place::default()).in_prompt(name));
+        }
+    }
+
+    fn warn_if_covered(&mut self, Pointer { name, scope, label }: &Pointer) {
+        let is_template = self.state.find(name, scope, NOW).is_some_and(|prompt| prompt.owner.is_some());
+        if is_template && View::new(&self.state, NOW).pick(&Reference::label(name, label), &Scope::default()).is_ok() {
+            let message =
+                format!("a shared prompt has this name and `{label}`, and is served instead; rename this template");
+            self.outcome.warnings.push(Warning::new("template_covered", message, Place::default()).in_prompt(name));
         }
     }
 
@@ -59,33 +70,27 @@ impl<'a> Step<'a> {
     /// through one that no layer has, so that its layers serve theirs.
     pub(super) fn stage(&mut self, save: &'a Save) -> Result<Reference> {
         let version = self.add_version(save, None).map_err(|error| error.in_prompt(&save.name))?;
-        let (_, header) = self.state.get(&save.name, NOW)?;
-        let label = if save.scope.is_base() { "unsaved.draft".parse()? } else { header.default_label.clone() };
+        let (prompt, header) = self.state.get(&save.name, &save.scope, NOW)?;
+        let label =
+            if prompt.is_layer(&save.scope) { header.default_label.clone() } else { "unsaved.draft".parse()? };
         self.set_label(&pointer(save, &label), at_version(Some(version)))?;
         Ok(Reference::label(&save.name, &label))
     }
 
     fn add_version(&mut self, save: &'a Save, same: Option<u32>) -> Result<u32> {
         let Save { name, scope, checked, .. } = save;
-        if let Some(archived) = self.state.find(name, NOW).filter(|prompt| prompt.header.now().archived) {
-            if !archived.is_free_for(scope) {
-                return Err(Error::new(Code::Archived, "the prompt is archived")
-                    .with_kind(ErrorKind::Refused)
-                    .hint("restore it first"));
-            }
-            self.emit(Event::PromptRestored { prompt: archived.id });
+        let prompt = self.state.find(name, scope, NOW);
+        if prompt.is_some_and(|prompt| prompt.header.now().archived) {
+            return Err(Error::new(Code::Archived, "the prompt is archived")
+                .with_kind(ErrorKind::Refused)
+                .hint("restore it first"));
         }
-        let prompt = self.state.find(name, NOW);
-        if !has_base(prompt) && !matches!(scope.level(), Level::Base | Level::User) {
+        if prompt.is_none() && !matches!(scope.level(), Level::Base | Level::User) {
             return Err(Error::new(Code::NoBase, format!("there is no base for a layer at `{scope}` to override")));
         }
         let kind = self.kind_of(save, prompt)?;
         let newest = prompt.and_then(|prompt| prompt.line(scope)).map_or(0, |line| line.versions.len() as u32);
-        let id = prompt.map(|prompt| prompt.id).unwrap_or_else(|| {
-            let id = PromptId(self.state.prompts.len() as u32);
-            self.emit(Event::PromptCreated { prompt: id, name: name.clone() });
-            id
-        });
+        let id = prompt.map(|prompt| prompt.id).unwrap_or_else(|| self.create(name, scope));
         let version = same.unwrap_or(newest + 1);
         if same.is_none() {
             let scope = self.scope_id(scope);
@@ -105,10 +110,21 @@ impl<'a> Step<'a> {
         Ok(version)
     }
 
+    /// At a user's scope, the new prompt is that user's personal template.
+    fn create(&mut self, name: &Name, scope: &Scope) -> PromptId {
+        let owner = (!scope.is_base()).then(|| self.scope_id(scope));
+        let prompt = self.state.next_prompt_id();
+        self.emit(Event::PromptCreated { prompt, name: name.clone(), owner });
+        prompt
+    }
+
     fn kind_of(&self, save: &Save, prompt: Option<&Prompt>) -> Result<Kind> {
         let content = &save.checked.content;
-        let fixed = prompt.filter(|prompt| has_base(Some(prompt))).map(Prompt::kind);
-        let extended = content.extends.as_ref().and_then(|parent| self.state.find(&parent.name, NOW)).map(Prompt::kind);
+        let fixed = prompt.map(Prompt::kind);
+        let extended = content.extends.as_ref().and_then(|parent| self.state.shared(&parent.name, NOW));
+        // The kind of a prompt that the caller may not read is not for a refusal to tell.
+        let extended =
+            extended.filter(|parent| self.caller.may_in_some_scope(Permission::Read, parent.name())).map(Prompt::kind);
         let claims = [fixed, save.kind, extended, content.evident_kind()];
         let mut claims = claims.into_iter().flatten();
         let kind = claims.next().unwrap_or_default();
@@ -120,10 +136,6 @@ impl<'a> Step<'a> {
             None => Ok(kind),
         }
     }
-}
-
-fn has_base(prompt: Option<&Prompt>) -> bool {
-    prompt.is_some_and(|prompt| !prompt.is_personal())
 }
 
 fn pointer(save: &Save, label: &Label) -> Pointer {

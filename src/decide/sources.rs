@@ -1,14 +1,12 @@
 //! The record of what watched and pushed files said.
 
-use super::Step;
+use super::Transaction;
 use crate::model::name::check_title;
-use crate::model::{
-    Code, Details, Digest, Error, Event, Name, Packed, Permission, Result, Scope, SourceFile, Time, encode,
-};
+use crate::model::{Details, Digest, Error, Event, Name, Packed, Permission, Result, Scope, SourceFile, Time, encode};
 use crate::render::no_line;
 use crate::state::{Claim, NOW};
 
-impl Step<'_> {
+impl Transaction<'_> {
     pub(super) fn accept_file(
         &mut self,
         file: &SourceFile,
@@ -17,9 +15,9 @@ impl Step<'_> {
         replaces: Option<Digest>,
     ) -> Result<()> {
         self.check_file(file)?;
-        let known = self.state.files.get(file);
+        let known = self.state.files().get(file);
         if known.and_then(|known| known.accepted).map(|last| last.digest) != replaces {
-            return Err(Error::new(Code::StaleFile, "another copy of this file was loaded meanwhile"));
+            return Err(super::assumptions::lost_race());
         }
         if !known
             .is_some_and(|known| known.refused.is_none() && known.accepted.is_some_and(|last| last.digest == digest))
@@ -32,7 +30,7 @@ impl Step<'_> {
     pub(super) fn refuse_file(&mut self, file: &SourceFile, digest: Digest, cause: &str) -> Result<()> {
         self.check_file(file)?;
         let cause = self.blobs.put(cause);
-        let last = self.state.files.get(file).and_then(|known| known.refused);
+        let last = self.state.files().get(file).and_then(|known| known.refused);
         if last.is_none_or(|(attempt, last_cause)| (attempt.digest, last_cause) != (digest, cause)) {
             self.emit(Event::FileRefused { file: file.clone(), digest, cause });
         }
@@ -41,7 +39,7 @@ impl Step<'_> {
 
     pub(super) fn forget_file(&mut self, file: &SourceFile) -> Result<()> {
         self.check_file(file)?;
-        if self.state.files.contains_key(file) {
+        if self.state.files().contains_key(file) {
             self.emit(Event::FileForgotten { file: file.clone() });
         }
         Ok(())
@@ -57,7 +55,7 @@ impl Step<'_> {
         details: Option<&Details>,
     ) -> Result<()> {
         self.require_set(&super::Pointer { name: name.clone(), scope: scope.clone(), label: file.label.clone() })?;
-        let (prompt, _) = self.state.get(name, NOW)?;
+        let (prompt, _) = self.state.get(name, scope, NOW)?;
         let (prompt, line) = (prompt.id, prompt.line(scope).ok_or_else(|| no_line(name, scope))?);
         let details = details.map(|details| self.blobs.put(encode(details)));
         if line.claim(&file.label) != Some(&Claim { file: file.clone(), content: content.manifest.clone(), details }) {
@@ -77,8 +75,7 @@ impl Step<'_> {
     /// A file's record belongs to no one prompt, so any caller that can promote something may write it.
     fn check_file(&self, file: &SourceFile) -> Result<()> {
         check_title("source", &file.source)?;
-        let promotes = [Permission::Promote, Permission::AgentWrite, Permission::Admin];
-        if !self.caller.grants.iter().flat_map(|grant| &grant.permissions).any(|held| promotes.contains(held)) {
+        if !self.caller.may_somewhere(Permission::Promote) && !self.caller.may_somewhere(Permission::AgentWrite) {
             return Err(Error::forbidden("this token lacks `prompt:promote`, which loading files needs"));
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Save, Step};
+use super::{Save, Transaction};
 use crate::model::{
     Code, Content, Error, ErrorKind, Label, Level, Name, Permission, Place, Reference, Result, SYSTEM_VARIABLES, Scope,
     Store, Syntax, Warning, limits, suggestion,
@@ -20,12 +20,12 @@ pub fn inherit_syntax(
     scope: &Scope,
     content: &mut Content,
 ) -> Result<()> {
-    let view = View { state, at: NOW, scopes: &[] };
+    let view = View::new(state, NOW);
     let base = match &content.extends {
         _ if content.syntax.is_some() => None,
         Some(parent) => view.pick(parent, &Scope::default()).ok().map(|pick| pick.version),
         None if scope.is_base() => None,
-        None => state.find(name, NOW).and_then(|prompt| base_for(prompt, None)),
+        None => state.find(name, scope, NOW).filter(|it| it.is_layer(scope)).and_then(|prompt| base_for(prompt, None)),
     };
     if let Some(base) = base {
         content.syntax = store.content(&base.content)?.syntax.filter(|syntax| *syntax != Syntax::default());
@@ -44,7 +44,7 @@ fn base_for<'a>(prompt: &'a Prompt, label: Option<&Label>) -> Option<&'a Version
         .or_else(|| prompt.base.newest(NOW))
 }
 
-impl Step<'_> {
+impl Transaction<'_> {
     pub(super) fn check_versions(&mut self) -> Result<()> {
         let mut errors = Vec::new();
         let mut warnings = Vec::new();
@@ -61,7 +61,7 @@ impl Step<'_> {
     fn check_save(&self, save: &Save, prompt: &Prompt, number: u32) -> Result<Vec<Warning>> {
         let content = &save.checked.content;
         let findings = &save.checked.findings;
-        // Without the user's scope, since a link never reaches a personal template.
+        // Without the user's scope: a link never leads to a personal template, but a read from the top could.
         let scopes = if save.scope.level() == Level::User { Vec::new() } else { save.scope.chain() };
         let view = View { state: &self.state, at: NOW, scopes: &scopes };
         let extends = Place { field: Some("extends".into()), ..Place::default() };
@@ -78,7 +78,7 @@ impl Step<'_> {
         limits::check_count("different includes", links.len(), limits::INCLUDES)?;
 
         let version = prompt.line(&save.scope).and_then(|line| line.version(number)).expect("it was just saved");
-        let composed = if !save.scope.is_base() && !prompt.is_personal() {
+        let composed = if prompt.is_layer(&save.scope) {
             Arc::new(self.check_layer(prompt, &save.scope, content, save.labels.first())?)
         } else if content.extends.is_some() {
             let composed = self.composed(prompt, version)?;
@@ -95,11 +95,19 @@ impl Step<'_> {
         Ok(lint::warnings(&lint::Subject { content, findings, composed: &composed, links: &links }))
     }
 
-    /// Whoever reads the saved prompt gets the linked text too, so the author must be able to read it.
-    fn follow<'v>(&self, view: View<'v>, save: &Save, link: &Reference) -> Result<Selection<'v>> {
+    /// Whoever renders the saved prompt gets the linked one with its layers. So the author must be able to read that
+    /// wherever they can read this one.
+    fn follow<'v>(&self, view: View<'v, '_>, save: &Save, link: &Reference) -> Result<Selection<'v>> {
         let base = Scope::default();
         if !self.caller.may(Permission::Read, &link.name, &base) {
             self.caller.require_read(&link.name, &save.scope.chain())?;
+        }
+        if !self.caller.renders_wherever(&link.name, &save.name) {
+            let message = format!(
+                "this token lacks `prompt:read` on `{}` at some scope where it may read `{}`",
+                link.name, save.name
+            );
+            return Err(Error::forbidden(message).hint("a render would give it that prompt's layers there"));
         }
         let selection = view.select(link).map_err(|error| match error.kind {
             ErrorKind::NotFound => {
@@ -108,8 +116,8 @@ impl Step<'_> {
             }
             _ => error,
         })?;
-        if selection.root().own().version.released.is_none() {
-            self.caller.require(Permission::Update, &link.name, &base)?;
+        if selection.root().own().version.is_draft(NOW) {
+            self.caller.require_drafts(&link.name, &base)?;
         }
         if selection.root().height >= limits::INCLUDE_DEPTH {
             let message =
@@ -136,17 +144,10 @@ impl Step<'_> {
 
     /// A version with all that it extends, labelled or not.
     fn composed(&self, prompt: &Prompt, version: &Version) -> Result<Content> {
-        let view = View { state: &self.state, at: NOW, scopes: &[] };
+        let view = View::new(&self.state, NOW);
         let parent = version.facts.extends.as_ref().map(|parent| view.select(parent)).transpose()?;
         let mut bases = parent.map(|parent| parent.root().bases.clone()).unwrap_or_default();
-        bases.push(Pick {
-            prompt,
-            name: prompt.name(),
-            scope: &prompt.base.scope,
-            label: None,
-            version,
-            is_split: false,
-        });
+        bases.push(Pick::numbered(prompt, prompt.name(), &prompt.base, version));
         Ok(Composed::bases(&bases, &self.store())?.content)
     }
 }

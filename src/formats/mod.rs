@@ -74,7 +74,7 @@ impl Prompt {
             }
             _ => error.message.clone(),
         };
-        let located = Error::new(error.code.clone(), message).with_kind(error.kind).at(&place).in_file(file);
+        let located = error.with_message(message).at(&place).in_file(file);
         error.hint.iter().fold(located, Error::hint)
     }
 }

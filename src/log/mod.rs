@@ -185,8 +185,8 @@ impl Log {
         };
         let format = meta("format")?;
         let history = meta("history")?;
-        if format != FORMAT.to_string() {
-            return Err(newer(format_args!("the log has format {format}, and this build reads format {FORMAT}")));
+        if !format.parse().is_ok_and(|format| (1..=FORMAT).contains(&format)) {
+            return Err(newer(format_args!("the log has format {format}, and this build reads up to format {FORMAT}")));
         }
         log.history = history;
         Ok(log)
@@ -359,7 +359,7 @@ fn unseal(revision: u64, record: &[u8]) -> Result<(Commit, Digest)> {
     // The bytes are as they were written, so what cannot be read is from a later build.
     let commit: Commit = decode(bytes)
         .map_err(|error| newer(format_args!("revision {revision} holds an unknown event or field ({error})")))?;
-    if commit.format != FORMAT {
+    if !(1..=FORMAT).contains(&commit.format) {
         return Err(newer(format_args!("revision {revision} has format {}", commit.format)));
     }
     Ok((commit, Digest(*hash)))

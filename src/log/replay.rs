@@ -28,7 +28,7 @@ impl Snapshot<'_> {
     /// Applies the commits after `state`'s, up to `last`, and checks that each links to the one before.
     pub fn catch_up(&self, state: &mut State, last: u64, progress: Progress) -> Result<()> {
         let total = last.min(self.commits.len().map_err(storage)?);
-        let mut ready = self.stretch((state.revision, state.head), last)?;
+        let mut ready = self.stretch((state.revision(), state.head()), last)?;
         let mut spent = Stretch::new();
         while let Some((newest, head, _)) = ready.last() {
             let apply = || ready.iter().for_each(|(commit, hash, blobs)| state.apply_commit(commit, *hash, blobs));
@@ -37,7 +37,7 @@ impl Snapshot<'_> {
                 self.stretch((newest.revision, *head), last)
             });
             spent = std::mem::replace(&mut ready, next?);
-            progress(state.revision, total);
+            progress(state.revision(), total);
         }
         Ok(())
     }

@@ -53,7 +53,7 @@ impl Batch {
     pub fn applied_to(&self, mut state: State, stored: &dyn Store) -> Result<State> {
         let store = Staged { blobs: &self.blobs, stored };
         for Sealed { commit, hash, .. } in &self.commits {
-            check_link(commit, state.revision, state.head)?;
+            check_link(commit, state.revision(), state.head())?;
             let mut blobs = Blobs::default();
             for digest in commit.events.iter().filter_map(|event| event.blob_to_apply()) {
                 blobs.0.extend(unless_erased(store.blob(digest))?.map(|bytes| (*digest, bytes)));

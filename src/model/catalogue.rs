@@ -44,7 +44,7 @@ pub struct Provider {
     /// Stored even if it is the driver's default, since the key is bound to it.
     pub base_url: String,
     pub enabled: bool,
-    /// In a command, leaving the field out keeps the stored one.
+    /// Its key, under the key file.
     #[serde(default)]
     pub sealed_key: Option<String>,
 }

@@ -115,8 +115,8 @@ codes! {
         StaleVersion = "stale_version", Conflict, AfterReading, "The newest version is not the expected one";
         StaleLabel = "stale_label", Conflict, AfterReading, "The label is not where it was expected";
         LostRace = "lost_race", Conflict, Yes, "Other writes kept changing what this one builds on";
-        StaleFile = "stale_file", Conflict, Yes, "Another node loaded its copy first";
-        InvalidProject = "invalid_project", Refused, No, "A project is not a JSON object";
+
+
         DuplicateMove = "duplicate_move", Refused, No, "One write moves a label twice";
         InvalidSplit = "invalid_split", Refused, No, "The shares do not add up to 100";
         NothingToRollBack = "nothing_to_roll_back", Refused, No, "The label has no earlier position";

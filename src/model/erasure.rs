@@ -1,4 +1,4 @@
-//! What an erasure records, and which blobs each event refers to.
+//! What an erasure records, and what it can find.
 
 use std::collections::BTreeSet;
 
@@ -17,16 +17,6 @@ pub enum Erasure {
     Scope { scope: Option<ScopeId>, blobs: BTreeSet<Digest> },
     /// What is left of a token's grants, which named an erased scope.
     Grants { token: TokenId, grants: Digest },
-}
-
-impl Erasure {
-    pub fn event_type(&self) -> &'static str {
-        match self {
-            Self::Text { .. } => "text.erased",
-            Self::Scope { .. } => "scope.erased",
-            Self::Grants { .. } => "token.narrowed",
-        }
-    }
 }
 
 pub fn erased() -> Error {
@@ -50,6 +40,8 @@ pub enum Part {
     Reason,
     Description,
     Evaluation,
+    /// What the author of a proposal was warned of.
+    Warnings,
     FileClaim,
     RefusalCause,
     Document,
@@ -75,43 +67,6 @@ impl Manifest {
             }
         }
         Ok(digests)
-    }
-}
-
-impl Event {
-    /// Every blob that it needs. `verify` and erasure know of no others, so this names each kind of event.
-    pub fn blobs(&self, store: &dyn Store) -> Result<Vec<(Part, Digest)>> {
-        let (part, digests) = match self {
-            Self::VersionSaved { content, .. } => (Part::Content, content.blobs(store)?),
-            Self::FileClaimed { content, details, .. } => {
-                (Part::FileClaim, content.blobs(store)?.into_iter().chain(*details).collect())
-            }
-            Self::PromptDescribed { details, .. } => (Part::Description, vec![*details]),
-            Self::ScopeCreated { text, .. } => (Part::Scope, vec![*text]),
-            Self::VersionEvaluated { evaluation, .. } => (Part::Evaluation, vec![*evaluation]),
-            Self::FileRefused { cause, .. } => (Part::RefusalCause, vec![*cause]),
-            Self::TokenCreated { grants, .. } | Self::Erased(Erasure::Grants { grants, .. }) => {
-                (Part::Grants, vec![*grants])
-            }
-            Self::DocumentSet { body, .. } => (Part::Document, Vec::from_iter(*body)),
-            Self::ProposalOpened { held, .. } => {
-                return Ok(held.iter().map(|event| event.blobs(store)).collect::<Result<Vec<_>>>()?.concat());
-            }
-            Self::PromptCreated { .. }
-            | Self::PromptRenamed { .. }
-            | Self::PromptArchived { .. }
-            | Self::PromptRestored { .. }
-            | Self::DefaultChanged { .. }
-            | Self::RunRecorded { .. }
-            | Self::LabelMoved { .. }
-            | Self::VersionWithdrawn { .. }
-            | Self::ProposalClosed { .. }
-            | Self::Erased(Erasure::Text { .. } | Erasure::Scope { .. })
-            | Self::FileAccepted { .. }
-            | Self::FileForgotten { .. }
-            | Self::TokenRevoked { .. } => return Ok(Vec::new()),
-        };
-        Ok(digests.into_iter().map(|digest| (part, digest)).collect())
     }
 }
 

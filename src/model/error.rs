@@ -6,7 +6,7 @@ use std::ops::Deref;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Code;
+use super::{Caller, Code, Name, Scope};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -100,6 +100,19 @@ pub struct Cause {
     pub hint: Option<String>,
     /// The errors that `message` lists, if this is several in one.
     parts: Vec<Error>,
+    /// The same error in more detail, for a caller who may know of all that it mentions.
+    #[serde(skip)]
+    detailed: Option<Error>,
+    /// The prompts and scopes that `message` names, apart from those that the request itself named.
+    #[serde(skip)]
+    mentions: Vec<Mention>,
+}
+
+/// A prompt at a scope, as an error names it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mention {
+    pub name: Name,
+    pub scope: Scope,
 }
 
 impl Deref for Error {
@@ -114,7 +127,16 @@ impl Error {
     pub fn new(code: Code, message: impl fmt::Display) -> Self {
         let kind = code.kind();
         let message = message.to_string();
-        Self(Box::new(Cause { kind, code, message, place: Place::default(), hint: None, parts: Vec::new() }))
+        Self(Box::new(Cause {
+            kind,
+            code,
+            message,
+            place: Place::default(),
+            hint: None,
+            parts: Vec::new(),
+            detailed: None,
+            mentions: Vec::new(),
+        }))
     }
 
     pub fn forbidden(message: impl fmt::Display) -> Self {
@@ -158,6 +180,48 @@ impl Error {
         Self::all(self.into_parts().into_iter().map(change).collect()).expect_err("an error has a part")
     }
 
+    /// For an error that names what the caller may not know of. It says only `public` until `disclosed_to` finds
+    /// that the caller may know of all `mentions`, so an error that takes another way out gives nothing away.
+    pub fn concealed(mut self, mentions: impl IntoIterator<Item = Mention>, public: impl fmt::Display) -> Self {
+        let mut outer = Self::new(self.code.clone(), public).with_kind(self.kind);
+        self.0.mentions.extend(mentions);
+        outer.0.detailed = Some(self);
+        outer
+    }
+
+    /// Makes another error of this one, at each level of detail.
+    pub fn reworded(mut self, reword: &dyn Fn(&Error) -> Error) -> Self {
+        let mut new = reword(&self);
+        new.0.mentions = std::mem::take(&mut self.0.mentions);
+        new.0.detailed = self.0.detailed.take().map(|detailed| detailed.reworded(reword));
+        new
+    }
+
+    /// The most detailed form that `caller` may be told. This is the one place where concealed names come out.
+    pub fn disclosed_to(mut self, caller: &Caller) -> Self {
+        if self.parts.iter().any(|part| part.detailed.is_some()) {
+            return self.map_parts(|part| part.disclosed_to(caller));
+        }
+        let Some(detailed) = self.0.detailed.take().filter(|detailed| detailed.is_fit_for(caller)) else { return self };
+        let mut detailed = detailed.disclosed_to(caller).at(&self.place).with_kind(self.kind);
+        detailed.0.mentions.append(&mut self.0.mentions);
+        detailed.0.hint = self.0.hint.take().or(detailed.0.hint.take());
+        self.place.file.iter().fold(detailed, Self::in_file)
+    }
+
+    /// Whether `caller` may know of all that it names. For an error that was disclosed to someone else.
+    pub fn is_fit_for(&self, caller: &Caller) -> bool {
+        self.mentions.iter().all(|it| caller.may_know(&it.name, &it.scope))
+            && self.parts.iter().all(|part| part.is_fit_for(caller))
+    }
+
+    /// The same error in other words, with no place and no hint.
+    pub fn with_message(&self, message: impl fmt::Display) -> Self {
+        let mut new = Self::new(self.code.clone(), message).with_kind(self.kind);
+        new.0.mentions.clone_from(&self.mentions);
+        new
+    }
+
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
@@ -188,6 +252,12 @@ impl Error {
     pub fn in_field(mut self, field: impl fmt::Display) -> Self {
         self.0.place.field.get_or_insert_with(|| field.to_string());
         self
+    }
+
+    /// For an error about a field of something that itself lies in the field `outer`.
+    pub fn within_field(mut self, outer: impl fmt::Display) -> Self {
+        let inner = self.0.place.field.take().map(|inner| format!(".{inner}")).unwrap_or_default();
+        self.in_field(format!("{outer}{inner}"))
     }
 
     pub fn on_line(mut self, line: usize) -> Self {

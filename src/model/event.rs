@@ -1,12 +1,14 @@
 //! The records of the log. Every name and shape here is stored, so it may gain fields but never change.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Erasure, Kind, Label, Manifest, Name, Reference, RunRecord, Split, Time};
+use super::{Code, Digest, Erasure, Error, Kind, Label, Manifest, Name, Reference, RunRecord, Split, Time};
 
-pub const FORMAT: u32 = 1;
+/// What this build writes. It reads every earlier format too.
+pub const FORMAT: u32 = 2;
 
 /// Ids count up from 0 in order of creation, and outlive renames and erasure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -15,6 +17,10 @@ pub struct PromptId(pub u32);
 /// 0 is the base and 1 is `server`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ScopeId(pub u32);
+
+impl ScopeId {
+    pub const BASE: Self = Self(0);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TokenId(pub u32);
@@ -122,9 +128,26 @@ pub enum DocumentKind {
     Setting,
 }
 
-impl std::fmt::Display for DocumentKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+impl DocumentKind {
+    pub fn not_found(self, id: &str) -> Error {
+        Error::new(Code::DocumentNotFound, format!("there is no {self} `{id}`"))
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Project => "project",
+            Self::Policy => "policy",
+            Self::Webhook => "webhook",
+            Self::Provider => "provider",
+            Self::Model => "model",
+            Self::Setting => "setting",
+        }
+    }
+}
+
+impl fmt::Display for DocumentKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 
@@ -132,15 +155,21 @@ impl std::fmt::Display for DocumentKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub enum Event {
+    /// With `owner`, a user's personal template.
     #[serde(rename = "prompt.created")]
-    PromptCreated { prompt: PromptId, name: Name },
+    PromptCreated {
+        prompt: PromptId,
+        name: Name,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        owner: Option<ScopeId>,
+    },
     #[serde(rename = "prompt.renamed")]
     PromptRenamed { prompt: PromptId, from: Name, name: Name },
     #[serde(rename = "prompt.archived")]
     PromptArchived { prompt: PromptId },
     #[serde(rename = "prompt.restored")]
     PromptRestored { prompt: PromptId },
-    /// With `scope`, of a user's own template: others may have one of the same name.
+    /// Only format 1 has `scope`, to say whose personal template is meant.
     #[serde(rename = "prompt.described")]
     PromptDescribed {
         prompt: PromptId,
@@ -189,7 +218,17 @@ pub enum Event {
     #[serde(rename = "version.withdrawn")]
     VersionWithdrawn { prompt: PromptId, version: u32 },
     #[serde(rename = "proposal.opened")]
-    ProposalOpened { proposal: u32, subject: Arc<str>, held: Vec<Event>, basis: Digest },
+    ProposalOpened {
+        proposal: u32,
+        subject: Arc<str>,
+        held: Vec<Event>,
+        /// What its author was warned of, for the reviewer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        warnings: Option<Digest>,
+        /// Only format 1 has this, and nothing reads it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        basis: Option<Digest>,
+    },
     /// An approval's commit goes on with the events that were held.
     #[serde(rename = "proposal.closed")]
     ProposalClosed { proposal: u32, approved: bool },
@@ -224,56 +263,10 @@ pub enum Event {
     TokenRevoked { token: TokenId },
     /// No `body` removes the document.
     #[serde(rename = "document.set")]
-    DocumentSet { shelf: DocumentKind, id: Arc<str>, body: Option<Digest> },
-}
-
-impl Event {
-    /// Whether it changes what consumers get from a prompt.
-    pub fn is_promotion(&self) -> bool {
-        matches!(
-            self,
-            Self::LabelMoved { .. }
-                | Self::PromptRenamed { .. }
-                | Self::PromptArchived { .. }
-                | Self::PromptRestored { .. }
-                | Self::DefaultChanged { .. }
-                | Self::VersionWithdrawn { .. }
-        )
-    }
-
-    /// The project that it sets or removes.
-    pub fn project(&self) -> Option<&str> {
-        if let Self::DocumentSet { shelf: DocumentKind::Project, id, .. } = self { Some(id) } else { None }
-    }
-
-    /// The prompt and scope that an event is about, if it is about one.
-    pub fn subject(&self) -> Option<(PromptId, Option<ScopeId>)> {
-        match self {
-            Self::PromptCreated { prompt, .. }
-            | Self::PromptRenamed { prompt, .. }
-            | Self::PromptArchived { prompt }
-            | Self::PromptRestored { prompt }
-            | Self::VersionWithdrawn { prompt, .. }
-            | Self::DefaultChanged { prompt, .. } => Some((*prompt, None)),
-            Self::PromptDescribed { prompt, scope, .. } => Some((*prompt, *scope)),
-            Self::VersionSaved { prompt, scope, .. }
-            | Self::VersionEvaluated { prompt, scope, .. }
-            | Self::RunRecorded { prompt: Some(prompt), scope, .. }
-            | Self::LabelMoved { prompt, scope, .. }
-            | Self::FileClaimed { prompt, scope, .. } => Some((*prompt, Some(*scope))),
-            _ => None,
-        }
-    }
-
-    /// The blob that `State::apply` reads for this event.
-    pub fn blob_to_apply(&self) -> Option<&Digest> {
-        match self {
-            Self::PromptDescribed { details: blob, .. }
-            | Self::ScopeCreated { text: blob, .. }
-            | Self::Erased(Erasure::Grants { grants: blob, .. })
-            | Self::TokenCreated { grants: blob, .. } => Some(blob),
-            Self::DocumentSet { shelf, body, .. } if *shelf != DocumentKind::Project => body.as_ref(),
-            _ => None,
-        }
-    }
+    DocumentSet {
+        #[serde(rename = "shelf")]
+        kind: DocumentKind,
+        id: Arc<str>,
+        body: Option<Digest>,
+    },
 }

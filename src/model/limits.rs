@@ -44,6 +44,9 @@ pub const REPLY_BYTES: usize = 4 * MIB;
 pub const STREAM_BYTES: usize = 32 * MIB;
 /// Of one evaluation.
 pub const METRICS: usize = 100;
+pub const WEBHOOKS: usize = 100;
+/// Of a token that the operator chooses. A short one can be guessed.
+pub const SHORTEST_TOKEN_CHARACTERS: usize = 20;
 pub const IDEMPOTENCY_KEY_BYTES: usize = 256;
 pub const IDEMPOTENCY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 

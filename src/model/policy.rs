@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Label, Name, Patterns};
+use super::{Error, Label, Matched, Name, Patterns, Result};
 
 /// Where several policies match a label, all their rules hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,7 +32,11 @@ impl std::fmt::Display for Rule {
 }
 
 impl Policy {
-    pub fn demands(&self, rule: Rule, name: &Name, label: &Label) -> bool {
-        self.rules.contains(&rule) && self.labels.matches(label) && self.names.matches(name)
+    pub fn check_patterns(&self) -> Result<()> {
+        Error::all([self.names.faults(Matched::Names, "names"), self.labels.faults(Matched::Labels, "labels")].concat())
+    }
+
+    pub fn guards(&self, name: &Name, label: &Label) -> bool {
+        self.labels.matches(label) && self.names.matches(name)
     }
 }

@@ -1,11 +1,11 @@
-//! Who may do what.
+//! Who may do what. Only `decide`, for writes, and `query`, for reads, ask these questions.
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Actor, Error, Label, Level, Name, Patterns, Result, Scope};
+use super::{Actor, Error, Label, Level, Matched, Name, Patterns, Result, Scope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Permission {
@@ -16,7 +16,7 @@ pub enum Permission {
     /// Also reads drafts.
     #[serde(rename = "prompt:update")]
     Update,
-    /// Changes what consumers run.
+    /// Changes what consumers run. With `prompt:read`, also reads drafts.
     #[serde(rename = "prompt:promote")]
     Promote,
     #[serde(rename = "prompt:delete")]
@@ -33,6 +33,24 @@ pub enum Permission {
     /// Every other permission. With no limit on names, labels or scopes, it administers the registry.
     #[serde(rename = "admin")]
     Admin,
+}
+
+/// Each of these shows that a prompt exists, with its labels and events.
+const SEEING: [Permission; 3] = [Permission::Read, Permission::Update, Permission::AuditRead];
+
+impl Permission {
+    pub const ALL: [Self; 10] = [
+        Self::Read,
+        Self::Create,
+        Self::Update,
+        Self::Promote,
+        Self::Delete,
+        Self::AgentWrite,
+        Self::ProjectRead,
+        Self::AuditRead,
+        Self::MetricsRead,
+        Self::Admin,
+    ];
 }
 
 impl fmt::Display for Permission {
@@ -64,6 +82,30 @@ impl Grant {
         self.permissions.iter().any(|held| *held == permission || *held == Permission::Admin)
     }
 
+    pub fn check_patterns(&self) -> Result<()> {
+        let names =
+            if self.permissions.contains(&Permission::ProjectRead) { Matched::NamesOrProjects } else { Matched::Names };
+        let mut faults = self.names.faults(names, "names");
+        faults.extend(self.labels.iter().flat_map(|labels| labels.faults(Matched::Labels, "labels")));
+        faults.extend(self.scopes.iter().flat_map(|scopes| scopes.faults(Matched::Scopes, "scopes")));
+        Error::all(faults)
+    }
+
+    /// Whether it gives any right to prompts, and not only to projects or metrics.
+    pub fn is_about_prompts(&self) -> bool {
+        self.permissions.iter().any(|held| !matches!(held, Permission::ProjectRead | Permission::MetricsRead))
+    }
+
+    fn has_every_label(&self) -> bool {
+        self.labels.as_ref().is_none_or(Patterns::is_everything)
+    }
+
+    /// Its scopes, with the default spelled out, but for the base and `server`.
+    fn named_scopes(&self) -> Patterns {
+        let default = || if self.has(Permission::Admin) { Patterns::everything() } else { Patterns::default() };
+        self.scopes.clone().unwrap_or_else(default)
+    }
+
     fn reaches(&self, scope: &Scope) -> bool {
         match &self.scopes {
             Some(scopes) => scopes.matches_scope(scope),
@@ -89,15 +131,24 @@ impl Caller {
         Self { actor: Actor { subject: "system".into(), token: None }, grants: vec![Grant::admin()] }
     }
 
-    /// A watched source: it may save any prompt and move one label.
-    pub fn source(name: &str, label: &Label) -> Self {
+    /// A watched source, which the operator set up. It moves only its own label, but through a layer that other labels
+    /// fall back to, that can change what those serve.
+    pub fn source(name: &str) -> Self {
         let grant = Grant {
             permissions: vec![Permission::Read, Permission::Create, Permission::Update, Permission::Promote],
             names: Patterns::everything(),
-            labels: Some(Patterns::new([&**label]).expect("a label is a valid pattern")),
+            labels: None,
             scopes: Some(Patterns::everything()),
         };
         Self { actor: Actor { subject: format!("source:{name}").into(), token: None }, grants: vec![grant] }
+    }
+
+    /// A watched source that this caller forces to win its conflicts. The caller acts, and moves only what it may.
+    pub fn forcing(&self, source: &str) -> Self {
+        let mut grants = Self::source(source).grants;
+        grants[0].permissions.retain(|permission| *permission != Permission::Promote);
+        grants.extend(self.grants.iter().cloned());
+        Self { actor: self.actor.clone(), grants }
     }
 
     /// Whether a token with this subject could pass for the daemon or one of its sources in the log.
@@ -120,7 +171,72 @@ impl Caller {
 
     /// Whether it may know that a prompt exists at a scope, and see its labels and events.
     pub fn may_see(&self, name: &str, scope: &Scope) -> bool {
-        [Permission::Read, Permission::Update, Permission::AuditRead].iter().any(|held| self.may(*held, name, scope))
+        SEEING.iter().any(|held| self.may(*held, name, scope))
+    }
+
+    pub fn may_see_some_scope(&self, name: &str) -> bool {
+        SEEING.iter().any(|held| self.may_in_some_scope(*held, name))
+    }
+
+    /// Whether a refusal may name this prompt and scope. Every render has the base in it.
+    pub fn may_know(&self, name: &Name, scope: &Scope) -> bool {
+        self.may_see(name, scope) || self.may_promote_some_label(name, scope) || self.is_served(name, scope)
+    }
+
+    fn may_promote_some_label(&self, name: &Name, scope: &Scope) -> bool {
+        self.may(Permission::Promote, name, scope)
+            || name.is_organisation_agent() && self.may(Permission::AgentWrite, name, scope)
+    }
+
+    /// The text of versions that have held a label.
+    pub fn reads_text(&self, name: &Name, scope: &Scope) -> bool {
+        self.may(Permission::Read, name, scope) || self.may(Permission::Update, name, scope)
+    }
+
+    /// Drafts are for those who write them, and for readers who may release them.
+    pub fn reads_drafts(&self, name: &Name, scope: &Scope) -> bool {
+        self.may(Permission::Update, name, scope)
+            || self.may(Permission::Read, name, scope) && self.may_promote_some_label(name, scope)
+    }
+
+    /// Whether it may render `target` for every project, agent and user for which it may render `name`.
+    pub fn renders_wherever(&self, target: &Name, name: &Name) -> bool {
+        let scopes_of = |name: &Name| -> Vec<Patterns> {
+            let reading = self.grants.iter().filter(|grant| grant.has(Permission::Read) && grant.names.matches(name));
+            reading.map(Grant::named_scopes).collect()
+        };
+        let wider = scopes_of(target);
+        // Any render has the base and the `server` layer in it, so any grant on the target covers those.
+        scopes_of(name).iter().all(|scopes| !wider.is_empty() && scopes.scopes_lie_within(&wider))
+    }
+
+    /// Whether it holds `permission` on anything at all.
+    pub fn may_somewhere(&self, permission: Permission) -> bool {
+        self.grants.iter().any(|grant| grant.has(permission))
+    }
+
+    /// Whether it holds `permission` on every name at every scope.
+    pub fn may_at_all_scopes(&self, permission: Permission) -> bool {
+        self.grants
+            .iter()
+            .any(|grant| grant.has(permission) && grant.names.is_everything() && grant.named_scopes().is_everything())
+    }
+
+    pub fn promotes_every_label(&self, name: &Name, scope: &Scope) -> bool {
+        self.grants.iter().any(|grant| grant.covers(Permission::Promote, name, scope) && grant.has_every_label())
+    }
+
+    pub fn require_text(&self, name: &Name, scope: &Scope) -> Result<()> {
+        if self.reads_text(name, scope) { Ok(()) } else { Err(lacks(Permission::Read, name, scope, "")) }
+    }
+
+    pub fn require_drafts(&self, name: &Name, scope: &Scope) -> Result<()> {
+        if self.reads_drafts(name, scope) { Ok(()) } else { Err(lacks(Permission::Update, name, scope, "")) }
+    }
+
+    /// Whether it may save some version there. Which of the two rights a save takes depends on what exists.
+    pub fn require_author(&self, name: &Name, scope: &Scope) -> Result<()> {
+        if self.may(Permission::Create, name, scope) { Ok(()) } else { self.require(Permission::Update, name, scope) }
     }
 
     pub fn may_move(&self, permission: Permission, name: &Name, scope: &Scope, label: &Label) -> bool {
@@ -163,8 +279,7 @@ impl Caller {
     /// On the base of every prompt, for every label.
     pub fn require_unlimited(&self, permission: Permission) -> Result<()> {
         let base = Scope::default();
-        let unlimited =
-            |grant: &Grant| grant.names.is_everything() && grant.labels.as_ref().is_none_or(Patterns::is_everything);
+        let unlimited = |grant: &Grant| grant.names.is_everything() && grant.has_every_label();
         let held = self.grants.iter().any(|grant| grant.has(permission) && grant.reaches(&base) && unlimited(grant));
         if held { Ok(()) } else { Err(lacks(permission, "**", &base, " for every label")) }
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::hash::Hash;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -10,11 +11,8 @@ use parking_lot::Mutex;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use super::Prepared;
-use super::render::Compiled;
-use crate::api::Authorship;
 use crate::log::Log;
-use crate::model::{Commit, Content, Digest, Manifest, Result, Store, unless_erased};
+use crate::model::{Commit, CommitVisitor, Content, Digest, History, Manifest, Result, Store, unless_erased};
 
 const MIB: u64 = 1 << 20;
 
@@ -45,7 +43,7 @@ pub struct Bounded<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
-    pub(super) fn new(bytes: u64) -> Self {
+    fn new(bytes: u64) -> Self {
         // Few shards, because an entry has to fit in one.
         let options = OptionsBuilder::new()
             .shards(4)
@@ -87,7 +85,7 @@ impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
         Ok(entry.0)
     }
 
-    pub fn clear(&self) {
+    fn clear(&self) {
         self.times_cleared.fetch_add(1, Ordering::SeqCst);
         self.entries.clear();
     }
@@ -102,33 +100,30 @@ pub struct Stored {
     pub log: Log,
     contents: Bounded<Digest, Arc<Content>>,
     commits: Bounded<u64, Arc<Commit>>,
+    /// Each empties a cache of what was made of stored text.
+    derived: Mutex<Vec<Box<dyn Fn() + Send>>>,
 }
 
 impl Stored {
     pub fn new(log: Log) -> Self {
-        Self { log, contents: Bounded::new(32 * MIB), commits: Bounded::new(16 * MIB) }
+        Self { log, contents: Bounded::new(32 * MIB), commits: Bounded::new(16 * MIB), derived: Mutex::default() }
     }
 
-    pub fn commit(&self, revision: u64) -> Result<Arc<Commit>> {
-        self.commits.get_or(&revision, || self.log.commit(revision).map(|commit| weigh(Arc::new(commit))))
+    pub(super) fn derived_cache<K, V>(&self, bytes: u64) -> Arc<Bounded<K, V>>
+    where
+        K: Eq + Hash + Send + Sync + 'static,
+        V: Clone + Send + Sync + 'static,
+    {
+        let cache = Arc::new(Bounded::new(bytes));
+        let emptied = cache.clone();
+        self.derived.lock().push(Box::new(move || emptied.clear()));
+        cache
     }
 
-    pub fn reason(&self, commit: &Commit) -> Result<Option<String>> {
-        commit.reason.map(|reason| self.text(&reason)).transpose()
-    }
-
-    pub fn authorship(&self, revision: u64) -> Result<Authorship> {
-        let commit = self.commit(revision)?;
-        Ok(Authorship {
-            revision,
-            time: commit.time(),
-            actor: commit.actor.subject.to_string(),
-            reason: self.reason(&commit)?,
-        })
-    }
-
+    /// For whenever the log may have lost text.
     pub(super) fn clear(&self) {
         self.contents.clear();
+        self.derived.lock().iter().for_each(|clear| clear());
     }
 
     /// Followers ask for a commit as soon as it is published.
@@ -162,22 +157,16 @@ impl Store for Stored {
     }
 }
 
-/// By `Selection::key`.
-pub struct Answers {
-    pub resolved: Bounded<Vec<u8>, Prepared>,
-    pub plans: Bounded<Vec<u8>, Arc<Compiled>>,
-    /// The text of versions in lower case, by their id. Empty until someone searches.
-    pub folded: Bounded<Digest, Arc<str>>,
-}
-
-impl Answers {
-    pub fn new() -> Self {
-        Self { resolved: Bounded::new(32 * MIB), plans: Bounded::new(64 * MIB), folded: Bounded::new(128 * MIB) }
+impl History for Stored {
+    fn id(&self) -> &str {
+        self.log.history()
     }
 
-    pub fn clear(&self) {
-        self.resolved.clear();
-        self.plans.clear();
-        self.folded.clear();
+    fn commit(&self, revision: u64) -> Result<Arc<Commit>> {
+        self.commits.get_or(&revision, || self.log.commit(revision).map(|commit| weigh(Arc::new(commit))))
+    }
+
+    fn scan(&self, revisions: Range<u64>, reverse: bool, visit: CommitVisitor) -> Result<()> {
+        self.log.scan(revisions, reverse, |commit, _| visit(&commit))
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{Call, Registry, Standing, Write};
-use crate::cluster::{Cluster, TurnLease};
+use super::{Contact, Registry};
+use crate::cluster::Cluster;
 use crate::model::{Code, Error, ErrorKind, Result};
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -25,7 +25,9 @@ impl Registry {
             cluster.joined().await?;
             match self.ensure_admin_token(admin_token).await {
                 // Nobody could use it yet.
-                Err(error) if error.kind == ErrorKind::Unavailable && self.state().tokens.is_empty() => {
+                Err(error)
+                    if error.kind == ErrorKind::Unavailable && self.call_as_system().state.tokens().len() == 0 =>
+                {
                     sleep(RETRY).await
                 }
                 Err(error) if error.kind == ErrorKind::Unavailable => {
@@ -54,28 +56,20 @@ impl Registry {
         self.cluster.as_ref().map_or(Ok(()), |cluster| cluster.check_ready())
     }
 
-    pub fn standing(&self) -> Standing {
-        let standing = |cluster: &Arc<Cluster>| cluster.staleness().map_or(Standing::InTouch, Standing::CutOff);
-        self.cluster.as_ref().map_or(Standing::Alone, standing)
+    /// For how long this node has been cut off from its cluster, if it is.
+    pub fn staleness(&self) -> Option<Duration> {
+        self.cluster.as_ref()?.staleness()
     }
 
-    /// For a caller that builds its write again after a conflict, until it is done.
-    pub fn lease_turn(&self) -> Option<TurnLease<'_>> {
-        self.cluster.as_ref().map(|cluster| cluster.lease_turn())
-    }
-
-    /// Whether the cluster had commits that `call` has not seen, which this node now has. A refusal that is made
-    /// outside the writer may rest on their absence.
-    pub(super) async fn was_behind(&self, call: &Call) -> Result<bool> {
-        if self.cluster.is_none() {
-            return Ok(false);
+    pub fn contact(&self) -> Contact {
+        match self.cluster {
+            None => Contact::Alone,
+            Some(_) => self.staleness().map_or(Contact::InTouch, Contact::CutOff),
         }
-        let newest = self.write(&Call { request: None, ..call.clone() }, Write::default()).await?.revision;
-        Ok(newest > call.state.revision)
     }
 
     /// Fails if some node could not open `what`, were it sealed here.
-    pub(super) fn check_shared_key(&self, what: &str) -> Result<()> {
+    pub fn check_shared_key(&self, what: &str) -> Result<()> {
         self.cluster.as_ref().map_or(Ok(()), |cluster| cluster.check_shared_key(what))
     }
 }

@@ -4,8 +4,9 @@ mod search;
 
 use std::sync::Arc;
 
-use super::{Call, Registry, Write};
+use super::{Call, Registry};
 use crate::api::erasure::{EraseRequest, ErasureReport};
+use crate::decide::Write;
 use crate::model::{Code, Error, Level, Result, Scope};
 
 pub(super) use search::Found;
@@ -44,18 +45,19 @@ impl Registry {
     /// Returns once the bytes have left the file. A retry needs no idempotency key, and one is ignored: the
     /// fingerprint that it stores would be a hash of the secret.
     pub async fn erase(self: Arc<Self>, call: Call, request: EraseRequest) -> Result<ErasureReport> {
-        call.caller.require_admin()?;
+        self.serving_reader(&call).administrator()?;
         let EraseRequest { text, scope, dry_run, reason } = request;
         let target = Target::new(text.as_deref(), scope)?;
         if reason.as_ref().is_some_and(|reason| target.is_in(reason.as_bytes())) {
             let message = "it repeats what is to be erased, and would keep that in the log";
             return Err(Error::new(Code::InvalidErasure, message).in_field("reason"));
         }
-        Write::new([], reason.clone()).check()?;
+        Write::new([], reason.clone()).check_limits()?;
 
         if !dry_run {
             return self.writer.erase(&call, target, reason).await;
         }
+        self.reader(&call)?;
         let search = tokio::task::spawn_blocking(move || {
             let Found { erase, report, .. } = target.search(&self.stored.log, &call.state)?;
             Ok(ErasureReport { in_use: erase.uses(&call.state, &*self.stored)?, ..report })

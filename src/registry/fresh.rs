@@ -12,7 +12,7 @@ const WAIT: Duration = Duration::from_secs(1);
 
 /// Whether there can be commits that this daemon does not have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Contact {
     /// Not in a cluster.
     Alone,
     InTouch,
@@ -24,19 +24,19 @@ impl Registry {
     /// Returns once the state is as new as the value of `Promptd-Min-Revision` asks. Call it before
     /// `authenticate`: the token may be in a commit that has yet to arrive.
     pub async fn reach(&self, header: &[u8]) -> Result<()> {
-        let standing = self.standing();
+        let contact = self.contact();
         let mut wanted = 0;
         for Cursor { history, revision } in cursors(header)? {
             // A place in another history will never come. Nor will a later one in the history of a daemon that is
             // alone, whose folder must have been put back to an older copy. Their callers have to start afresh.
-            if history.is_none_or(|history| history == self.history() && standing != Standing::Alone) {
+            if history.is_none_or(|history| history == self.history() && contact != Contact::Alone) {
                 wanted = wanted.max(revision);
             }
         }
-        if self.state().revision < wanted && !matches!(standing, Standing::CutOff(_)) {
+        if self.revision() < wanted && !matches!(contact, Contact::CutOff(_)) {
             let _ = tokio::time::timeout(WAIT, self.revisions().wait_for(|head| *head >= wanted)).await;
         }
-        match self.state().revision {
+        match self.revision() {
             head if head >= wanted => Ok(()),
             head => Err(Error::new(Code::Behind, format!("this node is at revision {head}, and not yet at {wanted}"))
                 .hint("nothing was done; try again, or try another node")),

@@ -1,103 +1,62 @@
-//! The one service that every edge calls, and the only writer of the log.
+//! The one service that every edge calls, and the only writer of the log. It does five things:
 //!
-//! A write goes: check templates, decide, append and sync, publish the new state, reply. A read takes the
-//! published state and no lock.
+//! | To | Call |
+//! |---|---|
+//! | Learn who asks | `authenticate`, which gives a `Call` |
+//! | Read | `reader`, which takes the published state and no lock |
+//! | Parse templates before a save | `check` |
+//! | Write | `write`, or `transact` if the commands depend on the state |
+//! | Hear of commits | `follow` and `revisions` |
+//!
+//! Whatever has state of its own, such as caches, subscriptions or webhooks, is a part of `server`.
 
-mod audit;
+mod admin_token;
+mod authentication;
 mod cache;
-mod catalogue;
 mod cluster;
-mod condense;
-pub mod consumers;
-mod conversation;
-mod defaults;
-pub mod edits;
 pub mod erasure;
-mod evaluations;
-mod explain;
-mod feed;
+mod follow;
 mod fresh;
 mod metrics;
-mod packaged;
-mod preview;
-mod projects;
-mod reads;
-mod receipts;
-mod releases;
-mod render;
-mod run;
-mod search;
-mod sessions;
-pub mod sources;
-mod tokens;
-mod views;
-pub mod webhooks;
+mod templates;
+mod transact;
+mod vault;
 mod writer;
-mod writes;
 
+pub use admin_token::{new_secret, reset_admin_token};
+pub use authentication::{Call, Identity};
+pub use cache::{Bounded, Stored};
+pub use fresh::Contact;
+pub use metrics::Metrics;
+pub use vault::{Holder, Vault};
+pub use writer::Writer;
+
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use arc_swap::ArcSwapOption;
 use tokio::sync::watch;
 
-use crate::api::Status;
-use crate::api::nats::NatsStatus;
+use crate::api::Cursor;
 use crate::cluster::Cluster;
 use crate::log::{Folder, Log};
-use crate::model::{At, Caller, Code, Digest, Error, RequestId, Result, Time, limits};
+use crate::model::{Caller, Code, Digest, Error, Result, Time};
+use crate::query::{Administrator, Reader};
 use crate::sandbox::{self, Sandbox};
-use crate::server::providers::{self, Vault};
 use crate::state::State;
-
-pub use cache::Stored;
-pub use defaults::DEFAULTS_SOURCE;
-pub use fresh::Standing;
-pub use metrics::Metrics;
-pub use reads::Prepared;
-pub use tokens::reset_admin_token;
-pub use writer::{Write, Writer};
 
 pub struct Registry {
     /// First, so that it is dropped, and its last commit synced, before the folder's lock goes.
     writer: Writer,
-    pub stored: Arc<Stored>,
+    stored: Arc<Stored>,
     pub metrics: Metrics,
-    /// Kept current by the NATS edge, if there is one.
-    pub nats_status: ArcSwapOption<NatsStatus>,
+    pub vault: Vault,
     sandbox: Sandbox,
-    vault: Vault,
-    runs: run::Runs,
-    caches: Arc<cache::Answers>,
-    sources: sources::Sources,
-    edits: edits::Edits,
-    codes: sessions::Codes,
     folder: Folder,
-    consumers: Arc<consumers::Consumers>,
-    webhooks: webhooks::Webhooks,
     cluster: Option<Arc<Cluster>>,
     /// Only ever true on a node of a cluster.
     is_starting: AtomicBool,
-}
-
-/// One request: who asks, and the one state that all its reads see.
-#[derive(Clone)]
-pub struct Call {
-    pub caller: Arc<Caller>,
-    pub state: Arc<State>,
-    pub request: Option<RequestId>,
-}
-
-impl Call {
-    /// Makes the write of this call safe to retry. `request` is all that was asked, in any fixed form.
-    pub fn with_key(mut self, key: &[u8], request: &[&[u8]]) -> Result<Self> {
-        limits::check_size("the idempotency key", key.len(), limits::IDEMPOTENCY_KEY_BYTES)?;
-        let of = |parts: &[&[u8]]| Digest::of(parts.iter().flat_map(|part| Digest::of(part).0).collect::<Vec<u8>>());
-        self.request =
-            Some(RequestId { key: of(&[self.caller.actor.subject.as_bytes(), key]), fingerprint: of(request) });
-        Ok(self)
-    }
 }
 
 pub fn now() -> Time {
@@ -105,73 +64,36 @@ pub fn now() -> Time {
 }
 
 impl Registry {
-    /// Replays the log. Call it inside a tokio runtime.
-    pub fn open(folder: Folder, workers: &sandbox::Settings, providers: &providers::Settings) -> Result<Self> {
-        Self::open_in(None, folder, workers, providers)
-    }
-
-    /// As `open`. With a cluster, it refuses every token until `open_doors`.
-    pub fn open_in(
-        cluster: Option<Arc<Cluster>>,
+    /// Replays the log. Call it inside a tokio runtime. With a cluster, it refuses every token until `open_doors`.
+    pub fn open(
         folder: Folder,
+        cluster: Option<Arc<Cluster>>,
         workers: &sandbox::Settings,
-        providers: &providers::Settings,
+        secret_key_file: Option<&Path>,
     ) -> Result<Self> {
         let stored = Arc::new(Stored::new(Log::open(&folder)?));
         let mut state = State::default();
         stored.log.catch_up(&mut state, u64::MAX).map_err(|error| error.in_file(folder.log_path().display()))?;
         let metrics = Metrics::new();
-        let vault = Vault::open(&folder, providers.secret_key_file.as_deref())?;
-        let caches = Arc::new(cache::Answers::new());
-        let consumers = Arc::new(consumers::Consumers::new(&metrics));
-        let webhooks = webhooks::Webhooks::new(&metrics, cluster.as_deref());
-        let clear_caches = {
-            let caches = caches.clone();
-            let consumers = consumers.clone();
-            Box::new(move || {
-                caches.clear();
-                consumers.clear_caches();
-            })
-        };
+        let vault = Vault::open(&folder, secret_key_file)?;
         match &cluster {
-            Some(cluster) => {
-                cluster.set_key(vault.disguise(Digest::of("which key")), providers.secret_key_file.is_some());
-                consumers.hear_from(cluster);
-            }
+            Some(cluster) => cluster.set_key(vault.disguise(Digest::of("which key")), secret_key_file.is_some()),
             None => writer::leave_cluster(&stored.log)?,
         }
         let membership =
             cluster.clone().map(|cluster| writer::Membership { cluster, metrics: metrics.cluster.clone() });
-        let writer = Writer::start_with(stored.clone(), state, &mut metrics.registry(), clear_caches, membership);
+        let writer = Writer::start(stored.clone(), state, &mut metrics.registry(), membership);
         let sandbox = Sandbox::start(workers, &mut metrics.registry())?;
-        let sources = sources::Sources::new(folder.path(), &mut metrics.registry());
-        Ok(Self {
-            writer,
-            sandbox,
-            runs: run::Runs::new(providers, &metrics),
-            vault,
-            sources,
-            edits: edits::Edits::default(),
-            codes: sessions::Codes::default(),
-            caches,
-            nats_status: ArcSwapOption::empty(),
-            stored,
-            metrics,
-            folder,
-            consumers,
-            webhooks,
-            is_starting: cluster.is_some().into(),
-            cluster,
-        })
+        Ok(Self { writer, stored, metrics, vault, sandbox, folder, is_starting: cluster.is_some().into(), cluster })
     }
 
     pub fn history(&self) -> &str {
         self.stored.log.history()
     }
 
-    /// The newest durable state.
-    pub fn state(&self) -> Arc<State> {
-        self.writer.published.state.load_full()
+    /// The newest durable revision.
+    pub fn revision(&self) -> u64 {
+        self.writer.published.state.load().revision()
     }
 
     /// The newest durable revision, as it changes. A follower that falls behind holds nothing up and
@@ -180,63 +102,53 @@ impl Registry {
         self.writer.published.revision.subscribe()
     }
 
-    pub fn authenticate(&self, secret: &str) -> Result<Call> {
-        self.check_started()?;
-        let state = self.state();
-        let token = state.token_by_secret(&self.token_digest(secret)?);
-        let token = token.ok_or_else(|| Error::new(Code::UnknownToken, "this token is not known"))?;
-        token.check_valid(now())?;
-        Ok(Call { caller: token.caller.clone(), state, request: None })
+    pub fn cursor(&self, revision: u64) -> Cursor {
+        Cursor { history: Some(self.history().into()), revision }
     }
 
-    /// As `authenticate`, from the value of an `Authorization` header.
-    pub fn authenticate_header(&self, header: Option<&str>) -> Result<Call> {
-        match header.and_then(|value| value.split_once(' ')) {
-            Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => self.authenticate(secret.trim()),
-            _ => Err(Error::new(Code::MissingToken, "send the header `Authorization: Bearer TOKEN`")),
-        }
+    /// Fails on a node that is cut off, which cannot know whether the caller's token has been revoked.
+    pub fn reader<'a>(&'a self, call: &'a Call) -> Result<Reader<'a>> {
+        self.serving_reader(call).require_contact()
     }
 
-    /// For a caller that is already known, or that has no token.
-    pub fn call_as(&self, caller: impl Into<Arc<Caller>>) -> Call {
-        Call { caller: caller.into(), state: self.state(), request: None }
+    /// For the reads that go on while a node is cut off. It then selects only what labels point at.
+    pub fn serving_reader<'a>(&'a self, call: &'a Call) -> Reader<'a> {
+        let reader = Reader::new(&call.state, &*self.stored, &call.caller);
+        if call.is_cut_off { reader.cut_off() } else { reader }
     }
 
-    /// The revision that a read is for: the newest, unless `at` names another.
-    pub fn revision_at(&self, call: &Call, at: Option<At>) -> Result<u64> {
-        let head = call.state.revision;
-        match at {
-            None => Ok(head),
-            Some(At::Revision(revision)) if revision <= head => Ok(revision),
-            Some(At::Revision(revision)) => Err(Error::new(
-                Code::RevisionNotFound,
-                format!("there is no revision {revision}; the newest is {head}"),
-            )),
-            Some(At::Time(time)) => {
-                let mut low = 0;
-                let mut high = head;
-                while low < high {
-                    let middle = high - (high - low) / 2;
-                    if self.stored.commit(middle)?.time() <= time { low = middle } else { high = middle - 1 }
-                }
-                Ok(low)
-            }
-        }
+    /// Runs a read that can go through much of the log where it holds up no other request.
+    pub async fn read_aside<T: Send + 'static>(
+        self: Arc<Self>,
+        call: Call,
+        read: impl FnOnce(Reader) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let reading = tokio::task::spawn_blocking(move || read(self.reader(&call)?));
+        reading.await.map_err(|_| Error::new(Code::Stopping, "the read was interrupted"))?
     }
 
-    pub fn status(&self, call: &Call) -> Result<Status> {
-        Ok(Status {
-            version: env!("CARGO_PKG_VERSION").into(),
-            history: self.history().into(),
-            revision: call.state.revision,
-            head: call.state.head.to_string(),
-            subject: call.caller.actor.subject.to_string(),
-            storage_error: self.writer.published.failure.load_full().map(|error| error.to_string()),
-            files: self.file_statuses(call)?,
-            nats: self.nats_status.load().as_deref().cloned(),
-            cluster: self.cluster.as_ref().map(|cluster| cluster.status()),
-            workers: self.sandbox.status(),
-            webhooks: self.webhook_statuses(call)?,
-        })
+    /// The newest state, for the daemon's own work.
+    pub fn inspect<T>(&self, read: impl FnOnce(Administrator) -> T) -> T {
+        read(
+            self.serving_reader(&self.call_as(Caller::system())).administrator().expect("the daemon may do everything"),
+        )
+    }
+
+    /// A cache of up to `bytes` for what is made of stored text. An erasure empties it.
+    pub fn cache<K: Eq + std::hash::Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static>(
+        &self,
+        bytes: u64,
+    ) -> Arc<Bounded<K, V>> {
+        self.stored.derived_cache(bytes)
+    }
+
+    /// For what a part keeps beside the log.
+    pub fn data_file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Why writes are failing, if they are.
+    pub fn storage_error(&self) -> Option<String> {
+        self.writer.published.failure.load_full().map(|error| error.to_string())
     }
 }

@@ -138,7 +138,7 @@ impl Composed {
                 self.content.settings.entry(name.clone()).or_default().value = setting.value.clone();
             }
         }
-        // A personal template that a base has since covered can hold whole tools, which are no overrides.
+        // A layer that format 1 made of a personal template can hold whole tools, which are no overrides.
         for entry in overrides.tools.iter().filter_map(|tool| ToolOverride::read(tool, layer.scope).ok()) {
             if self.admit(Target::Tool(entry.name.clone()), layer) {
                 self.override_tool(entry, layer);

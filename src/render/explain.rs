@@ -1,5 +1,7 @@
 //! Why a render is as it is: for each section, tool and setting, the versions that had a say.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -24,7 +26,7 @@ pub struct Account<'a> {
 pub fn explain<'a>(selection: &Selection<'a>, context: Context, store: &dyn Store) -> Result<Vec<Account<'a>>> {
     let mut accounts = Vec::new();
     for (position, node) in selection.nodes.iter().rev().enumerate() {
-        let of_node = explain_node(node, context, store)?.into_iter();
+        let of_node = explain_node(node, position > 0, context, store)?.into_iter();
         // Nothing takes the tools of an included prompt.
         accounts
             .extend(of_node.filter(|it| position == 0 || matches!(it.target, Target::Section(_) | Target::Setting(_))));
@@ -32,7 +34,12 @@ pub fn explain<'a>(selection: &Selection<'a>, context: Context, store: &dyn Stor
     Ok(accounts)
 }
 
-fn explain_node<'a>(node: &Node<'a>, context: Context, store: &dyn Store) -> Result<Vec<Account<'a>>> {
+fn explain_node<'a>(
+    node: &Node<'a>,
+    is_included: bool,
+    context: Context,
+    store: &dyn Store,
+) -> Result<Vec<Account<'a>>> {
     let composed = Composed::new(node, store)?;
     let picks: Vec<_> = node
         .picks()
@@ -41,6 +48,8 @@ fn explain_node<'a>(node: &Node<'a>, context: Context, store: &dyn Store) -> Res
     let in_messages = composed.content.messages.iter().filter(|it| it.content.as_bare().is_none());
     let in_order = composed.content.system.sorted().into_iter().chain(in_messages.flat_map(|it| it.content.sorted()));
     let sections: IndexMap<&str, _> = in_order.map(|section| (section.name.as_str(), section)).collect();
+    let in_system: HashSet<&str> = composed.content.system.iter().map(|section| section.name.as_str()).collect();
+    let is_in_message = |name: &str| sections.contains_key(name) && !in_system.contains(name);
     let openings = Openings::of(&Composed::bases(&node.bases, store)?.content);
     let account = |target: &Target| Account {
         prompt: node.own().name,
@@ -50,6 +59,9 @@ fn explain_node<'a>(node: &Node<'a>, context: Context, store: &dyn Store) -> Res
         value: value_of(target, &composed, &sections).unwrap_or_default(),
         open: openings.levels(target).to_vec(),
         left_out: match target {
+            Target::Section(name) if is_included && is_in_message(name) => {
+                Some("an include takes only the system text".into())
+            }
             Target::Section(name) => {
                 sections.get(name.as_str()).map_or(Some("not in the prompt"), |it| it.left_out(context)).map(Into::into)
             }

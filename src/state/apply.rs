@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Attempt, Claim, Header, Line, Position, Prompt, Proposal, State, Timeline, Token, Version};
 use crate::model::{
-    Actor, Blobs, Caller, Commit, Digest, DocumentKind, Event, Facts, Label, Level, Manifest, Name, Policy, PromptId,
-    Scope, ScopeId, Time, decode,
+    Actor, Blobs, Caller, Commit, Digest, DocumentKind, Event, Facts, Label, Manifest, Name, Policy, PromptId, Scope,
+    ScopeId, Time, decode,
 };
 
 impl State {
@@ -15,34 +15,45 @@ impl State {
         self.time = commit.time();
         self.head = hash;
         for event in &commit.events {
-            self.apply(event, blobs);
+            match commit.format {
+                1 => self.apply_format_1(event, blobs),
+                _ => self.apply(event, blobs),
+            }
         }
     }
 
     /// Applies one event of the commit that `self.revision` and `self.time` already name.
     pub fn apply(&mut self, event: &Event, blobs: &Blobs) {
+        self.change(event, blobs);
+        self.note_in_histories(event);
+    }
+
+    pub(super) fn note_in_histories(&mut self, event: &Event) {
+        let revision = self.revision;
+        for id in self.prompts_of(event, revision) {
+            let revisions = &mut self.prompt_mut(id).revisions;
+            if revisions.back() != Some(&revision) {
+                revisions.push_back(revision);
+            }
+        }
+    }
+
+    pub(super) fn change(&mut self, event: &Event, blobs: &Blobs) {
         let revision = self.revision;
         let time = self.time;
         let blob = event.blob_to_apply().and_then(|digest| blobs.0.get(digest));
         match event {
-            Event::PromptCreated { prompt, name } => self.create(*prompt, name),
-            Event::PromptRenamed { prompt, from, name } => {
-                self.hold(from, None);
-                self.hold(name, Some(*prompt));
+            Event::PromptCreated { prompt, name, owner } => self.create(*prompt, name, *owner),
+            Event::PromptRenamed { prompt, name, .. } => {
+                self.hold_name(*prompt, false);
                 self.change_header(*prompt, |header| header.name = name.clone());
+                self.hold_name(*prompt, true);
             }
             Event::PromptArchived { prompt } => self.change_header(*prompt, |header| header.archived = true),
             Event::PromptRestored { prompt } => self.change_header(*prompt, |header| header.archived = false),
-            Event::PromptDescribed { prompt, scope, .. } => {
+            Event::PromptDescribed { prompt, .. } => {
                 let details = blob.and_then(|bytes| decode(bytes).ok()).unwrap_or_default();
-                match scope.map(|scope| self.line_mut(*prompt, scope)) {
-                    None => self.change_header(*prompt, |header| header.details = details),
-                    Some(Some(line)) => line
-                        .details
-                        .get_or_insert_with(|| Timeline::new(0, Arc::default()).into())
-                        .set(revision, details),
-                    Some(None) => {}
-                }
+                self.change_header(*prompt, |header| header.details = details);
             }
             Event::DefaultChanged { prompt, label } => {
                 self.change_header(*prompt, |header| header.default_label = label.clone())
@@ -57,8 +68,12 @@ impl State {
                 self.add_version(*prompt, *scope, *version, *parent, content, facts);
             }
             Event::VersionEvaluated { prompt, scope, version, evaluation } => {
-                let history = self.evaluations.entry((*prompt, *scope, *version));
-                history.or_insert_with(|| Timeline::new(revision, *evaluation)).set(revision, *evaluation);
+                if let Some(line) = self.line_mut(*prompt, *scope) {
+                    let history = &mut line.version_mut(*version).evaluations;
+                    history
+                        .get_or_insert_with(|| Timeline::new(revision, *evaluation).into())
+                        .set(revision, *evaluation);
+                }
             }
             Event::RunRecorded { .. } => {}
             Event::LabelMoved { prompt, scope, label, to, split, rollback, approved, .. } => {
@@ -72,10 +87,9 @@ impl State {
                 }
             }
             Event::VersionWithdrawn { prompt, version } => {
-                let base = &mut Arc::make_mut(&mut self.prompts[prompt.0 as usize]).base;
-                Arc::make_mut(&mut base.versions[*version as usize - 1]).withdrawn = Some(revision);
+                self.prompt_mut(*prompt).base.version_mut(*version).withdrawn = Some(revision);
             }
-            Event::ProposalOpened { proposal: id, subject, held, basis } => {
+            Event::ProposalOpened { proposal: id, subject, held, warnings, .. } => {
                 let subject = subject.clone();
                 let held = held.clone();
                 self.proposals.push_back(Arc::new(Proposal {
@@ -83,7 +97,7 @@ impl State {
                     revision,
                     subject,
                     held,
-                    basis: *basis,
+                    warnings: *warnings,
                     closed: None,
                 }));
                 self.open_proposals.insert(*id);
@@ -125,65 +139,63 @@ impl State {
                 self.secrets.insert(*secret, *id);
             }
             Event::TokenRevoked { token } => Arc::make_mut(&mut self.tokens[token.0 as usize]).revoked = Some(revision),
-            Event::DocumentSet { shelf, id, body } => {
-                if *shelf == DocumentKind::Policy {
+            Event::DocumentSet { kind, id, body } => {
+                if *kind == DocumentKind::Policy {
                     self.policies.remove(&**id);
                     self.policies.extend(
                         blob.and_then(|bytes| decode::<Policy>(bytes).ok()).map(|policy| (id.to_string(), policy)),
                     );
                 }
                 self.documents
-                    .entry((*shelf, id.clone()))
+                    .entry((*kind, id.clone()))
                     .or_insert_with(|| Timeline::new(revision, None))
                     .set(revision, *body);
-                self.apply_to_catalogue(*shelf, id, blob.map(|bytes| &**bytes));
-            }
-        }
-        for id in self.prompts_of(event) {
-            let revisions = &mut Arc::make_mut(&mut self.prompts[id.0 as usize]).revisions;
-            if revisions.back() != Some(&revision) {
-                revisions.push_back(revision);
+                self.apply_to_catalogue(*kind, id, blob.map(|bytes| &**bytes));
             }
         }
     }
 
-    /// The prompts that an event is about. A proposal is about all that it holds.
-    pub fn prompts_of(&self, event: &Event) -> Vec<PromptId> {
-        let events = match event {
-            Event::ProposalOpened { proposal, .. } | Event::ProposalClosed { proposal, .. } => {
-                &self.proposals[*proposal as usize - 1].held
-            }
-            _ => std::slice::from_ref(event),
-        };
-        events.iter().filter_map(|event| Some(event.subject()?.0)).collect()
-    }
-
-    fn create(&mut self, id: PromptId, name: &Name) {
+    fn create(&mut self, id: PromptId, name: &Name, owner: Option<ScopeId>) {
         let header =
             Header { name: name.clone(), default_label: Label::default(), archived: false, details: Arc::default() };
-        let header = Timeline::new(self.revision, header);
-        let (shared, users, revisions) = Default::default();
-        self.prompts.push_back(Arc::new(Prompt { id, header, base: Line::default(), shared, users, revisions }));
-        self.hold(name, Some(id));
+        self.prompts.push_back(Arc::new(self.new_prompt(id, header, owner)));
+        self.hold_name(id, true);
     }
 
-    fn hold(&mut self, name: &Name, prompt: Option<PromptId>) {
-        let revision = self.revision;
-        self.holders.entry(name.clone()).or_insert_with(|| Timeline::new(revision, None)).set(revision, prompt);
-        self.names.insert(name.clone());
+    pub(super) fn new_prompt(&self, id: PromptId, header: Header, owner: Option<ScopeId>) -> Prompt {
+        let scope = owner.and_then(|owner| self.scope(owner)).cloned().unwrap_or_default();
+        Prompt {
+            id,
+            owner,
+            header: Timeline::new(self.revision, header),
+            base: Line { scope, ..Line::default() },
+            shared: imbl::OrdMap::new(),
+            users: imbl::HashMap::new(),
+            revisions: imbl::Vector::new(),
+        }
+    }
+
+    /// Makes the prompt's present name lead to it, or to nothing. A template whose owner was erased has no name.
+    pub(super) fn hold_name(&mut self, id: PromptId, is_held: bool) {
+        let prompt = self.prompt(id);
+        let name = prompt.name().clone();
+        if let Some(owner) = self.scope(prompt.owner.unwrap_or(ScopeId::BASE)).cloned() {
+            self.names.hold(&name, &owner, is_held.then_some(id), self.revision);
+        }
     }
 
     fn change_header(&mut self, id: PromptId, change: impl FnOnce(&mut Header)) {
-        let prompt = Arc::make_mut(&mut self.prompts[id.0 as usize]);
-        let mut header = prompt.header.now().clone();
+        let revision = self.revision;
+        let history = &mut self.prompt_mut(id).header;
+        let mut header = history.now().clone();
         change(&mut header);
-        prompt.header.set(self.revision, header);
+        history.set(revision, header);
     }
 
     /// `None` if the scope was erased.
     pub(super) fn line_mut(&mut self, prompt: PromptId, scope: ScopeId) -> Option<&mut Line> {
-        let scope = self.scopes[scope.0 as usize].as_ref()?;
-        Some(Arc::make_mut(&mut self.prompts[prompt.0 as usize]).line_mut(scope))
+        let scope = self.scope(scope)?.clone();
+        Some(self.prompt_mut(prompt).line_mut(&scope))
     }
 
     fn add_version(
@@ -209,20 +221,19 @@ impl State {
             facts: shared,
             released: None,
             withdrawn: None,
+            evaluations: None,
         };
         line.versions.push_back(Arc::new(version));
 
         let scope = line.scope.clone();
-        for link in facts.links().filter(|_| scope.level() != Level::User) {
-            self.linked_from.entry(link.name.clone()).or_default().insert((prompt, scope.clone()));
-        }
+        self.names.add_links(prompt, &scope, facts);
     }
 }
 
 fn move_label(line: &mut Line, label: &Label, position: Position, revision: u64) {
     for number in position.versions() {
         if line.version(number).is_some_and(|version| version.released.is_none()) {
-            Arc::make_mut(&mut line.versions[number as usize - 1]).released = Some(revision);
+            line.version_mut(number).released = Some(revision);
         }
     }
     match line.labels.binary_search_by(|(held, _)| held.cmp(label)) {

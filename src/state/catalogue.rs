@@ -50,7 +50,7 @@ impl State {
         self.catalogue.at(at).expect("the catalogue starts at revision 0")
     }
 
-    pub(super) fn apply_to_catalogue(&mut self, shelf: DocumentKind, id: &str, body: Option<&[u8]>) {
+    pub(super) fn apply_to_catalogue(&mut self, kind: DocumentKind, id: &str, body: Option<&[u8]>) {
         fn set<T: Clone>(entries: &mut imbl::OrdMap<String, T>, id: &str, entry: Option<T>) {
             match entry {
                 Some(entry) => entries.insert(id.into(), entry),
@@ -58,7 +58,7 @@ impl State {
             };
         }
         let mut catalogue = self.catalogue.now().clone();
-        match shelf {
+        match kind {
             DocumentKind::Provider => set(&mut catalogue.providers, id, body.and_then(|bytes| decode(bytes).ok())),
             DocumentKind::Model => set(&mut catalogue.models, id, body.and_then(|bytes| decode(bytes).ok())),
             DocumentKind::Setting if id == CONDENSING_MODEL => {

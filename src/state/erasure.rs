@@ -8,17 +8,11 @@ use std::sync::Arc;
 use super::State;
 use crate::model::{Erasure, decode};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Erased {
-    /// Until some text has been erased, no write has to look for it.
-    pub any_text: bool,
-}
-
 impl State {
     pub(super) fn erase(&mut self, erasure: &Erasure, blob: Option<&Arc<[u8]>>) {
         match erasure {
             Erasure::Text { claims, .. } => {
-                self.erased.any_text = true;
+                self.has_erased_text = true;
                 for (prompt, scope, label) in claims {
                     if let Some(line) = self.line_mut(*prompt, *scope) {
                         line.claims.retain(|claim| claim.file.label != *label);

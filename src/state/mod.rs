@@ -2,48 +2,33 @@
 //!
 //! A `State` is a value. Cloning it is cheap, and a clone never sees a later change. It holds no prompt
 //! text, only digests, and it keeps every past position of every label.
+//!
+//! It knows nothing of rights. So no edge reads it: they ask a `query::Reader`.
 
 mod apply;
 mod catalogue;
 mod erasure;
+mod format_1;
+mod names;
 mod prompt;
 mod proposal;
 mod timeline;
+mod token;
+mod topic;
 
 use std::sync::Arc;
 
 use crate::model::{
-    Caller, Code, Digest, DocumentKind, Error, Name, Policy, PromptId, Result, Scope, ScopeId, SourceFile, Time,
-    TokenId,
+    Caller, Code, Digest, DocumentKind, Error, Policy, PromptId, Result, Scope, ScopeId, SourceFile, Time, TokenId,
 };
 
 pub use catalogue::Catalogue;
-pub use erasure::Erased;
+pub use names::no_prompt;
 pub use prompt::{Claim, Header, Line, Position, Prompt, Version};
 pub use proposal::Proposal;
 pub use timeline::{NOW, Timeline};
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Token {
-    pub id: TokenId,
-    pub name: String,
-    pub caller: Arc<Caller>,
-    pub created: Time,
-    pub expires: Option<Time>,
-    /// The revisions that created and revoked it.
-    pub since: u64,
-    pub revoked: Option<u64>,
-}
-
-impl Token {
-    pub fn check_valid(&self, now: Time) -> Result<()> {
-        match self.expires {
-            _ if self.revoked.is_some() => Err(Error::new(Code::TokenRevoked, "this token was revoked")),
-            Some(end) if end <= now => Err(Error::new(Code::TokenExpired, format!("this token expired at {end}"))),
-            _ => Ok(()),
-        }
-    }
-}
+pub use token::Token;
+pub use topic::About;
 
 /// What became of a source's file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,34 +47,27 @@ pub struct Attempt {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
-    pub revision: u64,
-    /// The digest of the newest commit.
-    pub head: Digest,
-    pub time: Time,
-    pub prompts: imbl::Vector<Arc<Prompt>>,
-    /// Which prompt has held each name.
-    holders: imbl::HashMap<Name, Timeline<Option<PromptId>>>,
-    /// The keys of `holders`, in order, for lists.
-    names: imbl::OrdSet<Name>,
-    /// For a name, each line that ever had a version that includes or extends it. Users' lines are left
-    /// out: what one user links to must not stop anyone else's change.
-    linked_from: imbl::HashMap<Name, imbl::OrdSet<(PromptId, Scope)>>,
+    revision: u64,
+    head: Digest,
+    time: Time,
+    /// By id.
+    prompts: imbl::Vector<Arc<Prompt>>,
+    names: names::Names,
+    format_1: format_1::Templates,
     /// By id. `None` if erased.
     scopes: imbl::Vector<Option<Scope>>,
     scope_ids: imbl::HashMap<Scope, ScopeId>,
-    pub tokens: imbl::Vector<Arc<Token>>,
+    tokens: imbl::Vector<Arc<Token>>,
     secrets: imbl::HashMap<Digest, TokenId>,
-    pub files: imbl::OrdMap<SourceFile, FileState>,
+    files: imbl::OrdMap<SourceFile, FileState>,
     /// Decoded, because every promotion consults them.
-    pub policies: imbl::OrdMap<String, Policy>,
+    policies: imbl::OrdMap<String, Policy>,
     /// Proposal `n` is at `n - 1`.
-    pub proposals: imbl::Vector<Arc<Proposal>>,
+    proposals: imbl::Vector<Arc<Proposal>>,
     open_proposals: imbl::OrdSet<u32>,
-    pub erased: Erased,
-    pub documents: imbl::OrdMap<(DocumentKind, Arc<str>), Timeline<Option<Digest>>>,
+    has_erased_text: bool,
+    documents: imbl::OrdMap<(DocumentKind, Arc<str>), Timeline<Option<Digest>>>,
     catalogue: Timeline<Catalogue>,
-    /// By version.
-    pub evaluations: imbl::HashMap<(PromptId, ScopeId, u32), Timeline<Digest>>,
 }
 
 impl Default for State {
@@ -100,9 +78,8 @@ impl Default for State {
             head: Digest::default(),
             time: Time::default(),
             prompts: imbl::Vector::new(),
-            holders: imbl::HashMap::new(),
-            names: imbl::OrdSet::new(),
-            linked_from: imbl::HashMap::new(),
+            names: names::Names::default(),
+            format_1: format_1::Templates::default(),
             scopes: built_in.iter().cloned().map(Some).collect(),
             scope_ids: built_in.into_iter().zip((0..).map(ScopeId)).collect(),
             tokens: imbl::Vector::new(),
@@ -111,48 +88,99 @@ impl Default for State {
             policies: imbl::OrdMap::new(),
             proposals: imbl::Vector::new(),
             open_proposals: imbl::OrdSet::new(),
-            erased: Erased::default(),
+            has_erased_text: false,
             documents: imbl::OrdMap::new(),
             catalogue: Timeline::new(0, Catalogue::default()),
-            evaluations: imbl::HashMap::new(),
         }
     }
 }
 
 impl State {
-    pub fn prompt(&self, id: PromptId) -> &Prompt {
-        &self.prompts[id.0 as usize]
+    pub fn revision(&self) -> u64 {
+        self.revision
     }
 
-    /// The prompt that had this name at `at`, archived or not.
-    pub fn find(&self, name: &str, at: u64) -> Option<&Prompt> {
-        Some(self.prompt((*self.holders.get(name)?.at(at)?)?))
+    /// The digest of the newest commit.
+    pub fn head(&self) -> Digest {
+        self.head
     }
 
-    /// As `find`, with the error for a name that nothing holds.
-    pub fn get(&self, name: &str, at: u64) -> Result<(&Prompt, &Header)> {
-        let found = self.find(name, at).and_then(|prompt| Some((prompt, prompt.header.at(at)?)));
-        found.ok_or_else(|| no_prompt(name))
+    /// Of the newest commit.
+    pub fn time(&self) -> Time {
+        self.time
     }
 
-    /// As `get`, but an archived prompt is not found.
-    pub fn live(&self, name: &str, at: u64) -> Result<(&Prompt, &Header)> {
-        let (prompt, header) = self.get(name, at)?;
-        if header.archived {
-            return Err(Error::new(Code::Archived, format!("the prompt `{name}` is archived")));
+    /// Fails for a revision that is still to come.
+    pub fn require_revision(&self, revision: u64) -> Result<u64> {
+        if revision > self.revision {
+            return Err(Error::new(
+                Code::RevisionNotFound,
+                format!("there is no revision {revision}; the newest is {}", self.revision),
+            ));
         }
-        Ok((prompt, header))
+        Ok(revision)
     }
 
-    /// The prompts of `at` in order of name, starting at `from`.
-    pub fn prompts_from<'a>(&'a self, from: &str, at: u64) -> impl Iterator<Item = (&'a Prompt, &'a Header)> + use<'a> {
-        let names = self.names.range::<_, str>((std::ops::Bound::Included(from), std::ops::Bound::Unbounded));
-        names.filter_map(move |name| self.get(name, at).ok())
+    /// Starts the next commit, whose events `apply` then takes.
+    pub fn begin_commit(&mut self, now: Time) {
+        self.revision += 1;
+        self.time = self.time.max(now);
     }
 
-    /// Lines that may include or extend `name`: those that ever did.
-    pub fn linked_from(&self, name: &str) -> impl Iterator<Item = (&Prompt, &Scope)> + use<'_> {
-        self.linked_from.get(name).into_iter().flatten().map(|(id, scope)| (self.prompt(*id), scope))
+    /// Ends that commit, once its bytes and so its digest are known.
+    pub fn seal_commit(&mut self, head: Digest) {
+        self.head = head;
+    }
+
+    pub fn prompt(&self, id: PromptId) -> &Prompt {
+        self.try_prompt(id).expect("ids come from events that were applied")
+    }
+
+    /// For an id that a user gave, or that is newer than this state.
+    pub fn try_prompt(&self, id: PromptId) -> Option<&Prompt> {
+        self.prompts.get(id.0 as usize).or_else(|| self.format_1.get(id)).map(Arc::as_ref)
+    }
+
+    fn prompt_mut(&mut self, id: PromptId) -> &mut Prompt {
+        let prompt = self.prompts.get_mut(id.0 as usize).or_else(|| self.format_1.get_mut(id));
+        Arc::make_mut(prompt.expect("ids come from events that were applied"))
+    }
+
+    /// Shared prompts and personal templates, archived or not, in no order.
+    pub fn prompts(&self) -> impl Iterator<Item = &Prompt> {
+        self.prompts.iter().chain(self.format_1.all()).map(Arc::as_ref)
+    }
+
+    pub fn next_prompt_id(&self) -> PromptId {
+        PromptId(self.prompts.len() as u32)
+    }
+
+    /// Until some text has been erased, no write has to look for it.
+    pub fn has_erased_text(&self) -> bool {
+        self.has_erased_text
+    }
+
+    pub fn files(&self) -> &imbl::OrdMap<SourceFile, FileState> {
+        &self.files
+    }
+
+    pub fn policies(&self) -> &imbl::OrdMap<String, Policy> {
+        &self.policies
+    }
+
+    /// In order of id.
+    pub fn tokens(&self) -> impl ExactSizeIterator<Item = &Token> {
+        self.tokens.iter().map(Arc::as_ref)
+    }
+
+    /// In order of id.
+    pub fn proposals(&self) -> impl DoubleEndedIterator<Item = &Proposal> + ExactSizeIterator {
+        self.proposals.iter().map(Arc::as_ref)
+    }
+
+    /// Every document that there ever was, with its past.
+    pub fn documents(&self) -> &imbl::OrdMap<(DocumentKind, Arc<str>), Timeline<Option<Digest>>> {
+        &self.documents
     }
 
     pub fn scope(&self, id: ScopeId) -> Option<&Scope> {
@@ -191,17 +219,13 @@ impl State {
         self.open_proposals.iter().filter_map(|id| self.proposal(*id, NOW).ok())
     }
 
-    pub fn document(&self, shelf: DocumentKind, id: &str, at: u64) -> Option<&Digest> {
-        self.documents.get(&(shelf, id.into()))?.at(at)?.as_ref()
+    pub fn document(&self, kind: DocumentKind, id: &str, at: u64) -> Option<&Digest> {
+        self.documents.get(&(kind, id.into()))?.at(at)?.as_ref()
     }
 
-    /// The documents of a shelf in order of id.
-    pub fn shelf(&self, shelf: DocumentKind, at: u64) -> impl Iterator<Item = (&str, &Digest)> {
-        let entries = self.documents.range((shelf, Arc::from(""))..).take_while(move |((on, _), _)| *on == shelf);
+    /// The documents of a kind in order of id.
+    pub fn documents_of(&self, kind: DocumentKind, at: u64) -> impl Iterator<Item = (&str, &Digest)> {
+        let entries = self.documents.range((kind, Arc::from(""))..).take_while(move |((on, _), _)| *on == kind);
         entries.filter_map(move |((_, id), history)| Some((&**id, history.at(at)?.as_ref()?)))
     }
-}
-
-pub fn no_prompt(name: &str) -> Error {
-    Error::new(Code::PromptNotFound, format!("there is no prompt `{name}`"))
 }

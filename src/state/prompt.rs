@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::{NOW, Timeline};
-use crate::model::{Details, Digest, Facts, Kind, Label, Level, Manifest, Name, PromptId, Scope, SourceFile, Split};
+use crate::model::{
+    Code, Details, Digest, Error, Facts, Kind, Label, Level, Manifest, Name, PromptId, Result, Scope, ScopeId,
+    SourceFile, Split,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
@@ -19,6 +22,15 @@ pub struct Version {
     pub released: Option<u64>,
     /// When it was withdrawn, after which nothing reads it.
     pub withdrawn: Option<u64>,
+    /// The newest counts.
+    pub evaluations: Option<Box<Timeline<Digest>>>,
+}
+
+impl Version {
+    /// Whether it had held no label by `at`.
+    pub fn is_draft(&self, at: u64) -> bool {
+        self.released.is_none_or(|released| released > at)
+    }
 }
 
 /// Where a label went.
@@ -32,6 +44,10 @@ pub struct Position {
 }
 
 impl Position {
+    pub fn new(version: Option<u32>, split: Option<Split>) -> Self {
+        Self { version, split, ..Self::default() }
+    }
+
     pub fn version_for(&self, bucket: Option<u8>) -> Option<u32> {
         self.split.as_ref().zip(bucket).map(|(split, bucket)| split.version(bucket)).or(self.version)
     }
@@ -65,8 +81,8 @@ pub struct Line {
     pub labels: Vec<(Label, Timeline<Position>)>,
     /// One for each label that a source feeds.
     pub claims: Vec<Claim>,
-    /// Of a user's own template. The header's would be seen by everyone who comes to use the same name.
-    pub details: Option<Box<Timeline<Arc<Details>>>>,
+    /// Only of a layer that format 1 made of a personal template, which had its own description.
+    pub details: Option<Arc<Details>>,
 }
 
 impl Line {
@@ -74,10 +90,20 @@ impl Line {
         self.versions.get((number as usize).checked_sub(1)?).map(Arc::as_ref)
     }
 
+    pub(super) fn version_mut(&mut self, number: u32) -> &mut Version {
+        Arc::make_mut(&mut self.versions[number as usize - 1])
+    }
+
     /// A version that had been saved by `at`, and not withdrawn.
     pub fn version_at(&self, number: u32, at: u64) -> Option<&Version> {
         self.version(number)
             .filter(|version| version.revision <= at && version.withdrawn.is_none_or(|since| at < since))
+    }
+
+    /// All of those, oldest first.
+    pub fn versions_at(&self, at: u64) -> impl DoubleEndedIterator<Item = &Version> {
+        let newest = self.newest(at).map_or(0, |version| version.number);
+        (1..=newest).filter_map(move |number| self.version_at(number, at))
     }
 
     pub fn newest(&self, at: u64) -> Option<&Version> {
@@ -101,6 +127,24 @@ impl Line {
 
     pub fn position(&self, label: &Label, at: u64) -> Option<&Position> {
         self.held(label, at).map(|(_, position)| position)
+    }
+
+    /// For a layer: where it is for a read of `label`. A layer that lacks the label serves its prompt's default one, so
+    /// that trying `@canary` drops no project's rules.
+    pub fn held_or_default(&self, label: Option<&Label>, default: &Label, at: u64) -> Option<(&Label, &Position)> {
+        label.and_then(|label| self.held(label, at)).or_else(|| self.held(default, at))
+    }
+
+    /// The revision that last moved or removed a label.
+    pub fn last_move(&self, label: &Label, at: u64) -> Option<u64> {
+        Some(self.history(label)?.entry(at)?.0)
+    }
+
+    /// The labels that have ever served a version or, with no number, any.
+    pub fn labels_ever(&self, number: Option<u32>) -> impl Iterator<Item = &Label> {
+        let served =
+            move |(_, position): &(u64, Position)| number.is_none_or(|number| position.versions().contains(&number));
+        self.labels.iter().filter(move |(_, history)| history.newest_first().any(served)).map(|(label, _)| label)
     }
 
     /// The version that a label serves with no key.
@@ -157,8 +201,10 @@ pub struct Header {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prompt {
     pub id: PromptId,
+    /// The user whose personal template this is. A template has no layers, and nothing can link to it.
+    pub owner: Option<ScopeId>,
     pub header: Timeline<Header>,
-    /// Has no versions if the prompt is only in users' personal libraries.
+    /// Its own line: at the base or, for a template, at its owner's scope.
     pub base: Line,
     /// From `server` to tools. Ordered, so that the tools of an agent are a range.
     pub shared: imbl::OrdMap<Scope, Arc<Line>>,
@@ -178,19 +224,29 @@ impl Prompt {
         self.name_at(NOW)
     }
 
-    /// Whether it is only in users' personal libraries.
-    pub fn is_personal(&self) -> bool {
-        self.base.versions.is_empty()
+    /// `None` if it was archived, or did not exist yet.
+    pub fn live_header(&self, at: u64) -> Option<&Header> {
+        self.header.at(at).filter(|header| !header.archived)
     }
 
-    /// Whether it is only other users' templates. Archiving those must not keep the name from anyone else.
-    pub fn is_free_for(&self, scope: &Scope) -> bool {
-        self.is_personal() && self.line(scope).is_none_or(|line| line.versions.is_empty())
+    pub fn require_live(&self, at: u64) -> Result<(&Self, &Header)> {
+        let archived = || Error::new(Code::Archived, format!("the prompt `{}` is archived", self.name_at(at)));
+        Ok((self, self.live_header(at).ok_or_else(archived)?))
+    }
+
+    /// Whether its line at `scope` is a layer, and not its own.
+    pub fn is_layer(&self, scope: &Scope) -> bool {
+        *scope != self.base.scope
+    }
+
+    /// The line at `scope`, if it had a version by `at`.
+    pub fn line_at(&self, scope: &Scope, at: u64) -> Option<&Line> {
+        self.line(scope).filter(|line| line.version(1).is_some_and(|first| first.revision <= at))
     }
 
     /// The description and tags that go with its line at `scope`.
     pub fn details(&self, scope: &Scope, at: u64) -> &Details {
-        let own = self.line(scope).and_then(|line| line.details.as_ref()?.at(at));
+        let own = self.line(scope).and_then(|line| line.details.as_ref());
         own.unwrap_or_else(|| &self.header.at(at).unwrap_or(self.header.now()).details)
     }
 
@@ -200,7 +256,7 @@ impl Prompt {
 
     pub fn line(&self, scope: &Scope) -> Option<&Line> {
         match scope.level() {
-            Level::Base => Some(&self.base),
+            _ if !self.is_layer(scope) => Some(&self.base),
             Level::User => self.users.get(scope).map(Arc::as_ref),
             _ => self.shared.get(scope).map(Arc::as_ref),
         }
@@ -209,7 +265,7 @@ impl Prompt {
     pub(super) fn line_mut(&mut self, scope: &Scope) -> &mut Line {
         let new = || Arc::new(Line { scope: scope.clone(), ..Line::default() });
         match scope.level() {
-            Level::Base => &mut self.base,
+            _ if !self.is_layer(scope) => &mut self.base,
             Level::User => Arc::make_mut(self.users.entry(scope.clone()).or_insert_with(new)),
             _ => Arc::make_mut(self.shared.entry(scope.clone()).or_insert_with(new)),
         }

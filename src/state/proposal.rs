@@ -13,8 +13,8 @@ pub struct Proposal {
     pub subject: Arc<str>,
     /// What an approval commits.
     pub held: Vec<Event>,
-    /// Of what would change for consumers, before and after. An approval must find the same.
-    pub basis: Digest,
+    /// What its author was warned of.
+    pub warnings: Option<Digest>,
     /// The commit that closed it, and whether that approved it.
     pub closed: Option<(u64, bool)>,
 }

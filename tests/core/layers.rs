@@ -117,7 +117,7 @@ proptest! {
             match step {
                 // With no base, this would be a personal template. What a user's layer includes can be removed.
                 Step::Save { prompt, scope: "user:u", ref version, .. }
-                    if world.state.find(&format!("p{prompt}"), NOW).is_none() || version.iter().flatten().any(|it| it.include.is_some()) => {}
+                    if world.state.shared(&format!("p{prompt}"), NOW).is_none() || version.iter().flatten().any(|it| it.include.is_some()) => {}
                 Step::Save { prompt, scope, version, label } => {
                     let saved = world.write(&[save(&format!("p{prompt}"), scope, content(prompt, scope, &version), label.as_slice())]);
                     model.0.extend(saved.ok().and(label).map(|label| ((prompt, scope.into(), label), version)));

@@ -1,7 +1,9 @@
 //! The pure core and the log, driven without a daemon.
 
 mod fuzz;
+mod imports;
 mod layers;
-mod purity;
+mod patterns;
 mod replay;
+mod rules;
 mod world;

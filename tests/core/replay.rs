@@ -1,8 +1,8 @@
 //! Whatever is written, the log alone gives it back.
 
-use promptd::decide::Command;
+use promptd::decide::{Command, PromptAddress};
 use promptd::log::{Batch, Folder, Log, Sealed};
-use promptd::model::{Caller, Commit, Digest, DocumentKind, FORMAT, Grant, Store, Time, TokenId};
+use promptd::model::{Caller, Commit, Digest, FORMAT, Grant, Store, Time, TokenId};
 use promptd::state::{NOW, State};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -12,6 +12,10 @@ use crate::world::{World, pointer, save, scopes, seeded};
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const LABELS: [&str; 2] = ["stable", "canary"];
+
+fn shared(name: &str) -> PromptAddress {
+    PromptAddress::shared(&name.parse().unwrap())
+}
 
 fn command() -> impl Strategy<Value = Command> {
     let name = || select(&NAMES[..]);
@@ -25,18 +29,18 @@ fn command() -> impl Strategy<Value = Command> {
         4 => (name(), scope(), label(), proptest::option::of(1..4_u32))
             .prop_map(|(name, scope, label, version)| Command::Move { pointer: pointer(name, scope, label), version }),
         2 => (name(), label()).prop_map(|(name, label)| Command::Rollback(pointer(name, "base", label))),
-        1 => (name(), name()).prop_map(|(name, to)| Command::Rename { name: name.parse().unwrap(), to: to.parse().unwrap() }),
-        1 => name().prop_map(|name| Command::Archive(name.parse().unwrap())),
-        2 => name().prop_map(|name| Command::Restore(name.parse().unwrap())),
+        1 => (name(), name()).prop_map(|(name, to)| Command::Rename { prompt: shared(name), to: to.parse().unwrap() }),
+        1 => name().prop_map(|name| Command::Archive(shared(name))),
+        2 => name().prop_map(|name| Command::Restore(shared(name))),
         1 => (name(), label())
             .prop_map(|(name, label)| Command::SetDefaultLabel { name: name.parse().unwrap(), label: label.parse().unwrap() }),
-        1 => (name(), label()).prop_map(|(name, text)| Command::Describe { name: name.parse().unwrap(), scope: None, description: Some(text.into()), tags: None }),
+        1 => (name(), label()).prop_map(|(name, text)| Command::Describe { prompt: shared(name), description: Some(text.into()), tags: None }),
         1 => any::<u8>().prop_map(|n| Command::CreateToken {
             name: "t".into(), subject: "s".into(), secret: Digest::of([n]), expires: None, grants: vec![Grant::admin()],
         }),
         1 => (0..2_u32).prop_map(|id| Command::RevokeToken(TokenId(id))),
         1 => proptest::option::of(0..3)
-            .prop_map(|n| Command::SetDocument { shelf: DocumentKind::Project, id: "p".into(), body: n.map(|n| json!({"n": n})) }),
+            .prop_map(|n| Command::SetProject { id: "p".into(), project: n.and_then(|n| json!({"n": n}).as_object().cloned()) }),
     ]
 }
 
@@ -67,14 +71,15 @@ proptest! {
         let mut world = World::default();
         let mut batch = Batch::default();
         for commands in &writes {
-            let previous = world.state.head;
+            let previous = world.state.head();
             let Some(decision) = world.write(commands).ok().filter(|decision| decision.outcome.changed) else { continue };
-            let revision = decision.state.revision;
-            let millis = decision.state.time.0;
+            let revision = decision.state.revision();
+            let millis = decision.state.time().0;
             let actor = Caller::system().actor;
-            let (reason, request, git) = Default::default();
-            let sealed = Sealed::new(Commit { format: FORMAT, revision, previous, millis, actor, reason, request, git, events: decision.events });
-            world.state.head = sealed.hash;
+            let events = decision.events;
+            let commit = Commit { format: FORMAT, revision, previous, millis, actor, reason: None, request: None, git: None, events };
+            let sealed = Sealed::new(commit);
+            world.state.seal_commit(sealed.hash);
             batch.blobs.extend(&decision.blobs);
             batch.commits.push(sealed);
         }
@@ -84,7 +89,7 @@ proptest! {
         let mut replayed = State::default();
         log.catch_up(&mut replayed, NOW).unwrap();
         prop_assert!(replayed == world.state);
-        for version in replayed.prompts.iter().flat_map(|prompt| &prompt.base.versions) {
+        for version in replayed.prompts().flat_map(|prompt| &prompt.base.versions) {
             prop_assert_eq!(log.content(&version.content), world.blobs.content(&version.content));
         }
     }
@@ -95,7 +100,7 @@ proptest! {
         let mut past = Vec::new();
         for commands in &writes {
             if world.write(commands).is_ok() {
-                past.push((world.state.revision, served(&world, NOW)));
+                past.push((world.state.revision(), served(&world, NOW)));
             }
         }
         for (revision, then) in past {
@@ -108,7 +113,8 @@ proptest! {
         let mut world = World::default();
         for commands in &writes {
             let _ = world.write(commands);
-            for (prompt, header) in world.state.prompts_from("", NOW).filter(|(_, header)| !header.archived) {
+            let shared_prompts = NAMES.iter().filter_map(|name| world.state.shared(name, NOW));
+            for (prompt, header) in shared_prompts.filter_map(|prompt| prompt.require_live(NOW).ok()) {
                 for (label, _) in prompt.base.labels_at(NOW) {
                     for project in [None, Some("p")] {
                         let answer = world.render(&format!("{}@{label}", header.name), &scopes(project, None, None), NOW);

@@ -21,10 +21,12 @@ pub struct World {
 
 impl World {
     pub fn write(&mut self, commands: &[Command]) -> Result<Decision> {
-        let caller = Caller::system();
-        let now = Time(self.state.revision as i64);
-        let situation =
-            Situation { state: &self.state, store: &self.blobs, caller: &caller, now, entropy: &|| [7; 16] };
+        self.write_as(&Caller::system(), commands)
+    }
+
+    pub fn write_as(&mut self, caller: &Caller, commands: &[Command]) -> Result<Decision> {
+        let now = Time(self.state.revision() as i64);
+        let situation = Situation { state: &self.state, store: &self.blobs, caller, now, entropy: &|| [7; 16] };
         let decision = decide(situation, commands)?;
         self.blobs.extend(&decision.blobs);
         self.state = decision.state.clone();

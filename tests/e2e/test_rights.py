@@ -54,11 +54,11 @@ def test_a_lost_admin_token_is_reset_offline(daemon):
 
 
 def test_the_admin_token_can_come_from_the_environment_and_be_rotated_there(start_daemon):
-    daemon = start_daemon(env={"PROMPTD_ADMIN_TOKEN": "first-secret"})
+    daemon = start_daemon(env={"PROMPTD_ADMIN_TOKEN": "the-first-admin-secret"})
     old, revision = daemon.api, daemon.api.revision()
     assert not (daemon.data / "admin.token").exists()
     assert daemon.restart().api.revision() == revision
-    daemon.env = {"PROMPTD_ADMIN_TOKEN": "second-secret"}
+    daemon.env = {"PROMPTD_ADMIN_TOKEN": "the-second-admin-secret"}
     ok(daemon.restart().api.read("tokens"))
     refused(old.read("tokens"), 401)
 

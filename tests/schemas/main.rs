@@ -1,5 +1,7 @@
 //! `schemas/` must be what the types give. `UPDATE_SCHEMAS=1 cargo test --test schemas` rewrites it.
 
+mod errors;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -8,7 +10,7 @@ use promptd::api::nats::{Heartbeat, NatsEvent};
 use promptd::api::{CommitView, EventView};
 use promptd::formats;
 use promptd::model::Content;
-use promptd::server::http;
+use promptd::server;
 use schemars::schema_for;
 
 /// The text of each file, by its name.
@@ -21,7 +23,7 @@ fn generated() -> BTreeMap<String, String> {
         ("nats-heartbeat", schema_for!(Heartbeat)),
     ];
     let schemas = own.into_iter().chain(formats::schemas()).map(|(name, schema)| (name, schema.to_value()));
-    let files = schemas.chain([("openapi", http::openapi())]);
+    let files = schemas.chain([("openapi", server::openapi())]);
     files.map(|(name, json)| (format!("{name}.json"), format!("{json:#}\n"))).collect()
 }
 

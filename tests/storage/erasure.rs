@@ -1,9 +1,9 @@
 //! Erasures among random writes.
 
 use fastrand::Rng;
-use promptd::decide::{Command, Pointer};
+use promptd::decide::{Command, Pointer, PromptAddress};
 use promptd::log::{Log, restore};
-use promptd::model::{Digest, DocumentKind, Grant, Patterns, Store};
+use promptd::model::{Digest, Grant, Patterns, Store};
 use promptd::state::NOW;
 use serde_json::json;
 
@@ -25,13 +25,10 @@ fn command(random: &mut Rng) -> Command {
     let scope = pick(random, &["base", "base", USERS[0], USERS[1]]);
     match random.u8(..10) {
         0 => {
-            Command::Describe { name: name.parse().unwrap(), scope: None, description: Some(text(random)), tags: None }
+            let prompt = PromptAddress { name: name.parse().unwrap(), scope: None };
+            Command::Describe { prompt, description: Some(text(random)), tags: None }
         }
-        1 => Command::SetDocument {
-            shelf: DocumentKind::Project,
-            id: "p".into(),
-            body: Some(json!({"a": text(random)})),
-        },
+        1 => Command::SetProject { id: "p".into(), project: json!({"a": text(random)}).as_object().cloned() },
         2 => {
             let scopes = Some(Patterns::new(&USERS[random.usize(..2)..]).unwrap());
             let name = "t".into();
@@ -89,7 +86,7 @@ async fn after_any_erasure_the_bytes_are_gone_labels_serve_and_replay_agrees() {
             let log = &rig.stored.log;
             log.verify(None, &|_, _| ()).unwrap();
             assert!(replayed(log) == *state);
-            for line in state.prompts.iter().flat_map(|prompt| prompt.layers().chain([&prompt.base])) {
+            for line in state.prompts().flat_map(|prompt| prompt.layers().chain([&prompt.base])) {
                 line.served_at(NOW).for_each(|(_, version)| drop(log.content(&version.content).unwrap()));
             }
         }

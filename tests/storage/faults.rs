@@ -48,11 +48,11 @@ async fn write_some(rig: &Rig, random: &mut Rng, acknowledged: &mut BTreeMap<u32
 fn check(rig: &Rig, acknowledged: &BTreeMap<u32, String>) {
     let state = rig.state();
     let log = &rig.stored.log;
-    assert_eq!(log.verify(None, &|_, _| ()).unwrap().head, state.head.to_string());
+    assert_eq!(log.verify(None, &|_, _| ()).unwrap().head, state.head().to_string());
     assert!(replayed(log) == *state);
-    for line in TWINS.map(|name| &state.find(name, NOW).unwrap().base) {
-        assert_eq!(line.versions.len() as u64, state.revision, "a commit is half there");
-        assert_eq!(u64::from(line.labelled(&Label::default(), NOW).unwrap().number), state.revision);
+    for line in TWINS.map(|name| &state.shared(name, NOW).unwrap().base) {
+        assert_eq!(line.versions.len() as u64, state.revision(), "a commit is half there");
+        assert_eq!(u64::from(line.labelled(&Label::default(), NOW).unwrap().number), state.revision());
         for (number, text) in acknowledged {
             let version = line.version(*number).expect("an acknowledged write is lost");
             assert_eq!(log.content(&version.content).unwrap().sections().next().unwrap().text(), text);
@@ -110,9 +110,10 @@ async fn an_erasure_happens_whole_or_not_at_all() {
             let state = rig.state();
             let log = &rig.stored.log;
             log.verify(None, &|_, _| ()).unwrap();
-            let content = unless_erased(log.content(&state.find("p", NOW).unwrap().base.versions[0].content)).unwrap();
+            let content =
+                unless_erased(log.content(&state.shared("p", NOW).unwrap().base.versions[0].content)).unwrap();
             let erased = answer.is_ok();
-            assert_eq!((state.revision == 2, content.is_none(), !holds(&folder, SECRET)), (erased, erased, erased));
+            assert_eq!((state.revision() == 2, content.is_none(), !holds(&folder, SECRET)), (erased, erased, erased));
             if erased {
                 assert!(countdown > 1, "{fault:?} never struck");
                 break;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use promptd::api::erasure::ErasureReport;
-use promptd::decide::{Checked, Command, Outcome, Save};
+use promptd::decide::{Checked, Command, Outcome, Save, Write};
 use promptd::log::{Folder, Log};
 use promptd::model::{Caller, Content, Result};
 use promptd::registry::erasure::Target;
-use promptd::registry::{Call, Stored, Write, Writer};
+use promptd::registry::{Call, Stored, Writer};
 use promptd::render::analyse;
 use promptd::state::{NOW, State};
 use serde_json::json;
@@ -33,7 +33,7 @@ impl Rig {
     pub fn start(log: Log) -> Self {
         let state = replayed(&log);
         let stored = Arc::new(Stored::new(log));
-        Self { writer: Writer::start(stored.clone(), state, &mut Default::default()), stored }
+        Self { writer: Writer::start(stored.clone(), state, &mut Default::default(), None), stored }
     }
 
     pub fn state(&self) -> Arc<State> {
@@ -41,7 +41,7 @@ impl Rig {
     }
 
     fn call(&self) -> Call {
-        Call { caller: Caller::system().into(), state: self.state(), request: None }
+        Call::new(Caller::system().into(), self.state())
     }
 
     pub async fn write(&self, commands: impl IntoIterator<Item = Command>, reason: &str) -> Result<Outcome> {

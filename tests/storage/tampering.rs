@@ -67,7 +67,7 @@ async fn verify_finds_each_kind_of_tampering() {
             let saves = [save("short", "base", &short, &[]), save("long", "base", &long, &[])];
             rig.write(saves, &format!("reason {n}")).await.unwrap();
         }
-        let head = Some(rig.state().head);
+        let head = Some(rig.state().head());
         assert_eq!(rig.stored.log.verify(head, &|_, _| ()).unwrap().known_revision, Some(4));
         drop(rig);
 

@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 
-use crate::api::webhooks::{AuthHeader, SetWebhook, WebhookSet, Webhooks};
+use crate::api::webhooks::{AuthHeader, ChangeWebhook, WebhookSet, Webhooks};
 use crate::api::{Nothing, WithReason, Written};
 use crate::cli::Session;
 use crate::cli::session::one_line;
@@ -10,7 +10,7 @@ use crate::model::{Code, Error, Patterns, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Webhook {
-    /// Create a webhook and print its signing secret, or replace its settings
+    /// Create a webhook and print its signing secret, or change the settings that you name
     Set(Set),
     /// List the webhooks, with how far each has come
     List,
@@ -27,18 +27,21 @@ pub enum Webhook {
 pub struct Set {
     /// Your name for it
     id: String,
-    /// Where to send events
+    /// Where to send events; a new webhook needs it
     #[arg(value_name = "URL")]
-    endpoint: String,
-    /// Only events about these prompts, or that affect them
-    #[arg(long, value_name = "PATTERN", value_delimiter = ',', default_value = "**")]
-    names: Vec<String>,
+    endpoint: Option<String>,
+    /// Only events about these prompts, or that affect them [default for a new webhook: **]
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    names: Option<Vec<String>>,
     /// The environment variable that holds the value of an auth header, such as `Bearer abc`
     #[arg(long, value_name = "VARIABLE")]
     auth_env: Option<String>,
     /// The name of that header [default: Authorization]
     #[arg(long, value_name = "NAME", requires = "auth_env")]
     auth_header: Option<String>,
+    /// Stop sending the auth header
+    #[arg(long, conflicts_with = "auth_env")]
+    no_auth: bool,
     /// Make a new signing secret
     #[arg(long)]
     rotate_secret: bool,
@@ -52,7 +55,7 @@ impl Webhook {
         let remote = session.remote()?;
         match self {
             Self::Set(set) => {
-                let request = remote.request(Method::PUT, &["v1", "webhooks", &set.id]).json(&set.request()?);
+                let request = remote.request(Method::PATCH, &["v1", "webhooks", &set.id]).json(&set.request()?);
                 // Only the secret goes to standard output, so that a script can capture it.
                 session.print(&remote.fetch(request).await?, |WebhookSet { id, revision, secret }| {
                     let note = if secret.is_some() { "is shown only now" } else { "is unchanged" };
@@ -79,14 +82,15 @@ impl Webhook {
 
 impl Set {
     /// The header's value is never a flag, since other users of a machine can read command lines.
-    fn request(&self) -> Result<SetWebhook> {
+    fn request(&self) -> Result<ChangeWebhook> {
         let unset = |_| Error::new(Code::InvalidSetting, "--auth-env must name an environment variable that is set");
         let value = self.auth_env.as_ref().map(std::env::var).transpose().map_err(unset)?;
-        Ok(SetWebhook {
+        let header = value.map(|value| AuthHeader { name: self.auth_header.clone(), value });
+        Ok(ChangeWebhook {
             url: self.endpoint.clone(),
-            names: Some(Patterns::new(&self.names)?),
-            auth_header: value.map(|value| AuthHeader { name: self.auth_header.clone(), value }),
-            rotate_secret: self.rotate_secret,
+            names: self.names.as_ref().map(Patterns::new).transpose()?,
+            auth_header: (self.no_auth || header.is_some()).then_some(header),
+            rotate_secret: self.rotate_secret.then_some(true),
             reason: self.reason.clone(),
         })
     }

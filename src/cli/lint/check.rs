@@ -9,12 +9,10 @@ use super::{Estimate, Report, SectionEstimate, finding};
 use crate::api::sources::{Prompt, Pushed};
 use crate::cli::analyser::Analyser;
 use crate::decide::{self, Checked, Command, Decision, Save, Situation};
-use crate::log::random;
 use crate::model::{
     AGENT_TEXT, Blobs, Caller, Code, Content, Error, Label, Level, Name, Place, Reference, Result, Scope, Selector,
     Warning, suggestion,
 };
-use crate::registry::now;
 use crate::render::lint::{STATIC_CACHE_BREAK, UNUSED_VARIABLE};
 use crate::render::{Composed, Findings, View, plain, tokens};
 use crate::state::{NOW, State};
@@ -112,7 +110,7 @@ impl Linter<'_> {
 
     /// The reference to use for `link`, if its target is or will be saved here. Otherwise the user is told.
     fn resolve(&mut self, source: &Pushed, link: &Reference, place: &Place) -> Option<Reference> {
-        let is_here = self.state.find(&link.name, NOW).is_some() || self.is_pending(&link.name, Scope::default());
+        let is_here = self.state.shared(&link.name, NOW).is_some() || self.is_pending(&link.name, Scope::default());
         let resolved = in_files(link, &source.prompt.name).filter(|_| is_here);
         if resolved.is_none() {
             let near =
@@ -158,7 +156,7 @@ impl Linter<'_> {
 
     fn decide(&self, commands: &[Command]) -> Result<Decision> {
         let Self { state, blobs, caller, .. } = self;
-        decide::decide(Situation { state, store: blobs, caller, now: now(), entropy: &random }, commands)
+        decide::decide(Situation::trial(state, blobs, caller), commands)
     }
 
     /// Gives the prompt with all that it extends, if it is valid and no layer.
@@ -173,7 +171,7 @@ impl Linter<'_> {
         decision.outcome.warnings.into_iter().filter(is_sure).for_each(|warning| self.warn(source, warning));
 
         let own = Reference::label(&source.prompt.name, &Label::default());
-        let selection = View { state: &self.state, at: NOW, scopes: &[] }.select(&own).ok();
+        let selection = View::new(&self.state, NOW).select(&own).ok();
         let selection = selection.filter(|_| source.prompt.scope.is_base())?;
         Composed::new(selection.root(), &self.blobs).ok().map(|composed| composed.content)
     }

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use reqwest::Method;
 use serde::Serialize;
 
-use crate::api::{ApiKey, AsOf, KeyStatus, Models, Providers, SetModel, SetProvider, SetSetting, Settings, WithReason};
+use crate::api::{
+    ApiKey, AsOf, ChangeModel, ChangeProvider, KeyStatus, Models, Providers, SetSetting, Settings, WithReason,
+};
 use crate::cli::Session;
 use crate::cli::prompts::input::{Reason, read_text, word};
 use crate::cli::prompts::layout;
@@ -14,18 +16,21 @@ use crate::model::{CONDENSING_MODEL, Driver, Kind, Result};
 
 #[derive(clap::Subcommand)]
 pub enum ProviderCommand {
-    /// Create or replace a provider. A stored key stays, unless the address or driver changes
+    /// Create a provider, or change what you name. A stored key stays, unless the address or driver changes
     #[command(after_help = r#"Examples:
   printenv ANTHROPIC_API_KEY | promptd provider set claude --driver anthropic --key-file -
   promptd provider set local --driver openai_compatible --base-url http://127.0.0.1:11434/v1"#)]
     Set {
         slug: String,
-        /// typesafe, anthropic, openai or openai_compatible
+        /// typesafe, anthropic, openai or openai_compatible; a new provider needs it
         #[arg(long, value_parser = word::<Driver>)]
-        driver: Driver,
-        /// With its /v1 [default: the vendor's own]
+        driver: Option<Driver>,
+        /// With its /v1 [default for a new provider: the vendor's own]
         #[arg(long, value_name = "URL")]
         base_url: Option<String>,
+        /// Go back to the vendor's own address
+        #[arg(long, conflicts_with = "base_url")]
+        no_base_url: bool,
         /// The file that holds the key, or - for standard input
         // The key is never a flag, since other users of a machine can read command lines.
         #[arg(long, value_name = "FILE")]
@@ -36,6 +41,9 @@ pub enum ProviderCommand {
         /// Stop using all its models
         #[arg(long)]
         disabled: bool,
+        /// Undo --disabled
+        #[arg(long, conflicts_with = "disabled")]
+        enabled: bool,
         #[command(flatten)]
         why: Reason,
     },
@@ -51,27 +59,34 @@ pub enum ProviderCommand {
 
 #[derive(clap::Subcommand)]
 pub enum ModelCommand {
-    /// Create or replace a model
+    /// Create a model, or change what you name
     #[command(after_help = "Examples:
   promptd model set sonnet --provider claude --model-id claude-sonnet-4-6
   promptd model set judge --provider local --model-id qwen3 --kind decision --structured-output")]
     Set {
         /// The name that versions give as their `model`
         slug: String,
+        /// A new model needs this and --model-id
         #[arg(long, value_name = "SLUG")]
-        provider: String,
+        provider: Option<String>,
         /// The provider's own name for it
         #[arg(long, value_name = "ID")]
-        model_id: String,
-        /// generative or decision
-        #[arg(long, value_parser = word::<Kind>, default_value = "generative")]
-        kind: Kind,
+        model_id: Option<String>,
+        /// generative or decision [default for a new model: generative]
+        #[arg(long, value_parser = word::<Kind>)]
+        kind: Option<Kind>,
         /// With --kind decision: ask a generative model for the answers as JSON
         #[arg(long)]
         structured_output: bool,
+        /// Undo --structured-output
+        #[arg(long, conflicts_with = "structured_output")]
+        no_structured_output: bool,
         /// Stop running it, and refuse to save or promote versions that name it
         #[arg(long)]
         disabled: bool,
+        /// Undo --disabled
+        #[arg(long, conflicts_with = "disabled")]
+        enabled: bool,
         #[command(flatten)]
         why: Reason,
     },
@@ -95,9 +110,14 @@ pub enum ModelCommand {
     },
 }
 
-async fn set(session: &Session, what: &str, id: &str, body: impl Serialize) -> Result<()> {
+/// What a flag and its opposite say. With neither, the setting stays as it is.
+fn switch(on: bool, off: bool) -> Option<bool> {
+    (on || off).then_some(on)
+}
+
+async fn set(session: &Session, method: Method, what: &str, id: &str, body: impl Serialize) -> Result<()> {
     let remote = session.remote()?;
-    let answer = remote.fetch(remote.request(Method::PUT, &["v1", &format!("{what}s"), id]).json(&body)).await?;
+    let answer = remote.fetch(remote.request(method, &["v1", &format!("{what}s"), id]).json(&body)).await?;
     layout::written(session, &answer, &format!("Set the {what} {id}"));
     Ok(())
 }
@@ -116,11 +136,22 @@ fn notes<const N: usize>(notes: [(bool, &str); N]) -> String {
 impl ProviderCommand {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
-            Self::Set { slug, driver, base_url, key_file, no_key, disabled, why: Reason { reason } } => {
+            Self::Set {
+                slug,
+                driver,
+                base_url,
+                no_base_url,
+                key_file,
+                no_key,
+                disabled,
+                enabled,
+                why: Reason { reason },
+            } => {
                 let key = key_file.as_deref().map(|file: &Path| read_text(file).map(ApiKey)).transpose()?;
                 let api_key = (no_key || key.is_some()).then_some(key);
-                set(session, "provider", &slug, SetProvider { driver, base_url, api_key, enabled: !disabled, reason })
-                    .await
+                let base_url = (no_base_url || base_url.is_some()).then_some(base_url);
+                let change = ChangeProvider { driver, base_url, api_key, enabled: switch(enabled, disabled), reason };
+                set(session, Method::PATCH, "provider", &slug, change).await
             }
             Self::Remove { slug, why } => remove(session, "provider", &slug, why).await,
             Self::List(When { at }) => {
@@ -143,14 +174,26 @@ impl ProviderCommand {
 impl ModelCommand {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
-            Self::Set { slug, provider, model_id, kind, structured_output, disabled, why: Reason { reason } } => {
-                let model = SetModel { provider, model_id, kind, enabled: !disabled, structured_output, reason };
-                set(session, "model", &slug, model).await
+            Self::Set {
+                slug,
+                provider,
+                model_id,
+                kind,
+                structured_output,
+                no_structured_output,
+                disabled,
+                enabled,
+                why: Reason { reason },
+            } => {
+                let enabled = switch(enabled, disabled);
+                let structured_output = switch(structured_output, no_structured_output);
+                let change = ChangeModel { provider, model_id, kind, enabled, structured_output, reason };
+                set(session, Method::PATCH, "model", &slug, change).await
             }
             Self::Remove { slug, why } => remove(session, "model", &slug, why).await,
             Self::CondenseWith { slug: None, why, .. } => remove(session, "setting", CONDENSING_MODEL, why).await,
             Self::CondenseWith { slug: Some(slug), why: Reason { reason }, .. } => {
-                set(session, "setting", CONDENSING_MODEL, SetSetting { value: slug.into(), reason }).await
+                set(session, Method::PUT, "setting", CONDENSING_MODEL, SetSetting { value: slug.into(), reason }).await
             }
             Self::List(When { at }) => {
                 let remote = session.remote()?;

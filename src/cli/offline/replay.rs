@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::log::{Log, Progress};
 use crate::model::{Code, DocumentKind, Error, Kind, Label, Name, Result, Scope, Share, Time};
-use crate::state::{Header, Line, NOW, Prompt, State};
+use crate::state::{Line, NOW, Prompt, State};
 
 #[derive(Serialize)]
 pub struct Replayed {
@@ -25,6 +25,9 @@ pub struct Replayed {
 #[derive(Serialize)]
 struct ReplayedPrompt {
     name: Name,
+    /// Of a personal template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner: Option<Scope>,
     kind: Kind,
     archived: bool,
     default_label: Label,
@@ -44,30 +47,32 @@ struct ReplayedLine {
 pub fn replay(log: &Log, at: Option<u64>, progress: Progress) -> Result<Replayed> {
     let mut state = State::default();
     log.snapshot(|snapshot| snapshot.catch_up(&mut state, at.unwrap_or(NOW), progress))?;
-    if let Some(at) = at.filter(|at| *at > state.revision) {
-        let message = format!("there is no revision {at}; the newest is {}", state.revision);
+    if let Some(at) = at.filter(|at| *at > state.revision()) {
+        let message = format!("there is no revision {at}; the newest is {}", state.revision());
         return Err(Error::new(Code::RevisionNotFound, message));
     }
     let mut documents = BTreeMap::<DocumentKind, Vec<String>>::new();
-    for ((shelf, id), _) in state.documents.iter().filter(|(_, history)| history.now().is_some()) {
-        documents.entry(*shelf).or_default().push(id.to_string());
+    for ((kind, id), _) in state.documents().iter().filter(|(_, history)| history.now().is_some()) {
+        documents.entry(*kind).or_default().push(id.to_string());
     }
     Ok(Replayed {
         history: log.history().into(),
-        revision: state.revision,
-        head: state.head.to_string(),
-        time: state.time,
-        prompts: state.prompts_from("", NOW).map(ReplayedPrompt::new).collect(),
-        tokens: state.tokens.iter().filter(|token| token.revoked.is_none()).map(|token| token.name.clone()).collect(),
+        revision: state.revision(),
+        head: state.head().to_string(),
+        time: state.time(),
+        prompts: state.names_from("").flat_map(|name| state.named(name, NOW)).map(ReplayedPrompt::new).collect(),
+        tokens: state.tokens().filter(|token| token.revoked.is_none()).map(|token| token.name.clone()).collect(),
         open_proposals: state.open_proposals().map(|proposal| proposal.id).collect(),
         documents,
     })
 }
 
 impl ReplayedPrompt {
-    fn new((prompt, header): (&Prompt, &Header)) -> Self {
+    fn new(prompt: &Prompt) -> Self {
+        let header = prompt.header.now();
         Self {
             name: header.name.clone(),
+            owner: prompt.owner.map(|_| prompt.base.scope.clone()),
             kind: prompt.kind(),
             archived: header.archived,
             default_label: header.default_label.clone(),
@@ -101,13 +106,14 @@ impl Replayed {
     pub fn for_people(&self) -> String {
         let Self { history, revision, head, time, .. } = self;
         let mut lines = vec![format!("Revision {revision} of history {history}, at {time}\nHead: {head}\n")];
-        for ReplayedPrompt { name, archived, base, layers, .. } in &self.prompts {
-            lines.push(format!("{name}{}  {}", if *archived { " (archived)" } else { "" }, base.for_people()));
+        for ReplayedPrompt { name, owner, archived, base, layers, .. } in &self.prompts {
+            let owner = owner.as_ref().map(|owner| format!(" of {owner}")).unwrap_or_default();
+            lines.push(format!("{name}{owner}{}  {}", if *archived { " (archived)" } else { "" }, base.for_people()));
             lines.extend(layers.iter().map(|(scope, line)| format!("  at {scope}  {}", line.for_people())));
         }
         let proposals: Vec<String> = self.open_proposals.iter().map(u32::to_string).collect();
         let lists = [("token".to_string(), &self.tokens), ("open proposal".into(), &proposals)].into_iter();
-        let lists = lists.chain(self.documents.iter().map(|(shelf, ids)| (shelf.to_string(), ids)));
+        let lists = lists.chain(self.documents.iter().map(|(kind, ids)| (kind.to_string(), ids)));
         lines.push(String::new());
         lines.extend(lists.filter(|(_, ids)| !ids.is_empty()).map(|(what, ids)| format!("{what}: {}", ids.join(", "))));
         lines.join("\n")

@@ -6,11 +6,14 @@ use super::input::Reason;
 use super::layout;
 use crate::api::{Seeded, UpdatePrompt, WithReason};
 use crate::cli::Session;
-use crate::model::{Label, Name, Result};
+use crate::model::{Label, Name, Result, Scope};
 
 #[derive(clap::Args)]
 pub struct Target {
     name: Name,
+    /// The owner, if the name is that of a personal template
+    #[arg(long, value_name = "user:ID")]
+    scope: Option<Scope>,
     #[command(flatten)]
     why: Reason,
 }
@@ -22,8 +25,16 @@ impl Target {
     }
 
     fn unchanged(self) -> UpdatePrompt {
-        let (rename, archived, default_label, description, tags) = Default::default();
-        UpdatePrompt { name: self.name, rename, archived, default_label, description, tags, reason: self.why.reason }
+        UpdatePrompt {
+            name: self.name,
+            scope: self.scope,
+            rename: None,
+            archived: None,
+            default_label: None,
+            description: None,
+            tags: None,
+            reason: self.why.reason,
+        }
     }
 }
 

@@ -32,7 +32,8 @@ fn describe(status: &Status) -> String {
         ]
         .into_iter()
         .chain(status.cluster.iter().flat_map(cluster))
-        .chain(status.webhooks.iter().map(|it| ("Webhook", webhook(it)))),
+        .chain(status.webhooks.iter().map(|it| ("Webhook", webhook(it))))
+        .chain(status.warnings.iter().map(|it| ("Warning", it.to_string()))),
     );
     joined([head].into_iter().chain(refused), "\n")
 }

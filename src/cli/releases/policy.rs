@@ -3,7 +3,7 @@
 use reqwest::Method;
 
 use super::When;
-use crate::api::{AsOf, Policies, SetPolicy, WithReason};
+use crate::api::{AsOf, ChangePolicy, Policies, WithReason};
 use crate::cli::Session;
 use crate::cli::prompts::input::{Reason, word};
 use crate::cli::prompts::layout::{self, joined};
@@ -11,21 +11,21 @@ use crate::model::{Patterns, Result, Rule};
 
 #[derive(clap::Subcommand)]
 pub enum PolicyCommand {
-    /// Create or replace a policy
+    /// Create a policy, or change the parts of one that you name
     #[command(after_help = "Examples:
   promptd policy set review --names 'billing/**' --labels stable --rules approval,evaluation
   promptd policy set tags --names '**' --labels 'v*' --rules locked")]
     Set {
         id: String,
         /// A pattern of prompt names; may be repeated
-        #[arg(long, required = true, value_name = "PATTERN")]
-        names: Vec<String>,
+        #[arg(long, value_name = "PATTERN")]
+        names: Option<Vec<String>>,
         /// Patterns of labels
-        #[arg(long, required = true, value_name = "PATTERN", value_delimiter = ',')]
-        labels: Vec<String>,
+        #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+        labels: Option<Vec<String>>,
         /// Any of approval, evaluation and locked
-        #[arg(long, required = true, value_name = "RULE", value_delimiter = ',', value_parser = word::<Rule>)]
-        rules: Vec<Rule>,
+        #[arg(long,  value_name = "RULE", value_delimiter = ',', value_parser = word::<Rule>)]
+        rules: Option<Vec<Rule>>,
         #[command(flatten)]
         why: Reason,
     },
@@ -45,8 +45,10 @@ impl PolicyCommand {
         let about = |method, id: &str| remote.request(method, &["v1", "policies", id]);
         match self {
             Self::Set { id, names, labels, rules, why: Reason { reason } } => {
-                let request = SetPolicy { names: Patterns::new(names)?, labels: Patterns::new(labels)?, rules, reason };
-                let answer = remote.fetch(about(Method::PUT, &id).json(&request)).await?;
+                let names = names.map(Patterns::new).transpose()?;
+                let labels = labels.map(Patterns::new).transpose()?;
+                let request = ChangePolicy { names, labels, rules, reason };
+                let answer = remote.fetch(about(Method::PATCH, &id).json(&request)).await?;
                 layout::written(session, &answer, &format!("Set the policy {id}"));
             }
             Self::List(When { at }) => session.print(&remote.get("policies", &AsOf { at }).await?, policies),

@@ -81,12 +81,13 @@ pub fn describe(proposal: &ProposalDetails) -> String {
     ];
     let changing =
         proposal.affects.iter().flatten().map(|it| ("Would change", layout::scoped(&it.reference, &it.scope)));
+    let warnings = proposal.warnings.iter().map(|it| ("Warning", it.to_string()));
     let steps = proposal.steps.iter().map(|it| format!("\n{}\n{}", one_line(&step(it)), diffs(&it.diffs)));
     let project = proposal
         .project
         .iter()
         .map(|it| format!("\n{}\n{}", one_line(&project(it)), joined(it.changes.iter().flatten().map(change), "")));
-    layout::fields(own.into_iter().chain(changing)) + &steps.chain(project).collect::<String>()
+    layout::fields(own.into_iter().chain(changing).chain(warnings)) + &steps.chain(project).collect::<String>()
 }
 
 /// What differs in each version that a label moves to.

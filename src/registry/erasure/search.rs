@@ -6,8 +6,7 @@ use super::Target;
 use crate::api::erasure::{ErasureReport, Occurrence, Occurrences};
 use crate::decide::erasure::{Erase, narrowed};
 use crate::log::{Log, Record, Reply, Snapshot};
-use crate::model::{Commit, Digest, Event, Grant, Part, Result, Scope, Store, decode, limits, unless_erased};
-use crate::registry::views::subject_of;
+use crate::model::{Commit, Digest, Event, Grant, Part, Result, Scope, Store, Topic, decode, limits, unless_erased};
 use crate::state::State;
 
 pub struct Found {
@@ -26,12 +25,9 @@ struct Use<'a> {
 
 fn uses<'a>(commit: &'a Commit, store: &dyn Store) -> Result<Vec<Use<'a>>> {
     let mut uses = Vec::from_iter(commit.reason.map(|digest| Use { event: None, part: Part::Reason, digest }));
-    let events = commit.events.iter().flat_map(|event| match event {
-        Event::ProposalOpened { held, .. } => held.as_slice(),
-        event => std::slice::from_ref(event),
-    });
+    let events = commit.events.iter().flat_map(Event::with_held);
     for event in events {
-        uses.extend(event.blobs(store)?.into_iter().map(|(part, digest)| Use { event: Some(event), part, digest }));
+        uses.extend(event.own_blobs(store)?.into_iter().map(|(part, digest)| Use { event: Some(event), part, digest }));
     }
     Ok(uses)
 }
@@ -46,7 +42,7 @@ impl Target {
                 Some(user) => search.only_of(user, &holding)?,
                 None => search.without_scopes(&holding)?,
             };
-            let revision = state.revision;
+            let revision = state.revision();
             let texts = blobs.len();
             let [erased, remains] = search.list(&blobs, &holding)?;
             let report =
@@ -64,7 +60,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn commits(&self, mut visit: impl FnMut(&Commit, &[u8], Vec<Use>) -> Result<()>) -> Result<()> {
-        self.snapshot.commits(self.state.revision, |commit, bytes| visit(commit, bytes, uses(commit, self.snapshot)?))
+        self.snapshot.commits(self.state.revision(), |commit, bytes| visit(commit, bytes, uses(commit, self.snapshot)?))
     }
 
     /// The blobs and the stored answers that hold the bytes.
@@ -132,24 +128,17 @@ impl Search<'_> {
             return Ok(grants.transpose()?.is_some_and(|grants| narrowed(&grants, user).is_some()));
         }
         let events = it.event.map_or(commit.events.as_slice(), std::slice::from_ref);
-        let mut verdicts = events.iter().filter_map(|event| self.is_about(user, event)).peekable();
+        let mut verdicts = events.iter().filter_map(|event| self.is_about(user, event, commit.revision)).peekable();
         Ok(verdicts.peek().is_some() && verdicts.all(|is_users| is_users))
     }
 
     /// `None` if the event is about no prompt and no scope.
-    fn is_about(&self, user: &Scope, event: &Event) -> Option<bool> {
-        match (subject_of(self.state, event), event) {
-            (Some((_, Some(scope))), _) | (_, &Event::ScopeCreated { scope, .. }) => {
-                Some(self.state.scope(scope) == Some(user))
-            }
-            // A prompt that is only in this user's library is theirs, description and all.
-            (Some((prompt, None)), _) => {
-                let prompt = self.state.prompt(prompt);
-                let is_personal = prompt.is_personal() && prompt.users.keys().eq([user]);
-                (is_personal || !matches!(event, Event::PromptCreated { .. })).then_some(is_personal)
-            }
-            _ => None,
-        }
+    fn is_about(&self, user: &Scope, event: &Event, revision: u64) -> Option<bool> {
+        let scope = match event.topic() {
+            Topic::Scope(scope) => self.state.scope(scope),
+            _ => self.state.about(event, revision)?.scope,
+        };
+        Some(scope == Some(user))
     }
 
     /// Where the blobs that go were used, and where the bytes stay.
@@ -174,12 +163,12 @@ impl Search<'_> {
     }
 
     fn place(&self, commit: &Commit, event: Option<&Event>, part: Part) -> Occurrence {
-        let subject = event.and_then(Event::subject);
+        let about = event.and_then(|event| self.state.about(event, commit.revision));
         Occurrence {
             revision: commit.revision,
             part,
-            name: subject.map(|(prompt, _)| self.state.prompt(prompt).name().clone()),
-            scope: subject.and_then(|(_, scope)| self.state.scope(scope?)).cloned(),
+            name: about.map(|about| about.prompt.name().clone()),
+            scope: event.and_then(|event| self.state.scope(event.topic().scope()?)).cloned(),
             version: match event {
                 Some(Event::VersionSaved { version, .. } | Event::VersionEvaluated { version, .. }) => Some(*version),
                 _ => None,

@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Job, Task, Thread, Write, Writer};
+use super::committer::{Committer, Decided};
+use super::{Job, Task, Writer};
 use crate::api::erasure::ErasureReport;
-use crate::decide::Command;
+use crate::decide::{Command, Write};
 use crate::log::Batch;
 use crate::model::{Caller, Digest, Result};
 use crate::registry::erasure::{Found, Target};
 use crate::registry::{Call, now};
 use crate::state::State;
 
-pub(super) struct Erasure {
+pub(super) struct ErasureRequest {
     caller: Arc<Caller>,
     target: Target,
     reason: Option<String>,
@@ -20,13 +21,13 @@ pub(super) struct Erasure {
 
 impl Writer {
     pub async fn erase(&self, call: &Call, target: Target, reason: Option<String>) -> Result<ErasureReport> {
-        let erasure = Box::new(Erasure { caller: call.caller.clone(), target, reason });
+        let erasure = Box::new(ErasureRequest { caller: call.caller.clone(), target, reason });
         self.ask(|reply| Task::Erase(erasure, reply)).await
     }
 }
 
 /// An erasure that is decided, and not yet committed.
-pub(super) struct Prepared {
+pub(super) struct DecidedErasure {
     pub state: State,
     pub batch: Batch,
     /// The keys of the stored answers that go.
@@ -34,24 +35,21 @@ pub(super) struct Prepared {
     pub report: ErasureReport,
 }
 
-impl Thread {
-    pub(super) fn erase(&mut self, erasure: &Erasure) -> Result<ErasureReport> {
-        self.recover()?;
-        let Prepared { batch, replies, report, .. } = self.prepare_erasure(erasure)?;
-        // Even if nothing was found: a write that failed may have left the bytes in a free page.
-        self.rewrite(&batch, &replies).map(|()| report)
-    }
-
-    pub(super) fn prepare_erasure(&self, Erasure { caller, target, reason }: &Erasure) -> Result<Prepared> {
-        let mut state = State::clone(&self.published.state.load());
-        let mut batch = Batch::default();
+impl Committer {
+    pub(super) fn decide_erasure(
+        &self,
+        ErasureRequest { caller, target, reason }: &ErasureRequest,
+        state: State,
+    ) -> Result<DecidedErasure> {
         let Found { erase, replies, report } = target.search(&self.stored.log, &state)?;
+        let mut decided = Decided::new(state);
         if report.texts + report.replies > 0 {
             let write = Write::new([Command::Erase(erase)], reason.clone());
-            self.add(&Job { caller: caller.clone(), request: None, write }, now(), &mut state, &mut batch, &mut 0)?;
+            self.decide(&Job { caller: caller.clone(), request: None, write }, &mut decided)?;
         }
-        let report = ErasureReport { revision: state.revision, changed: !batch.commits.is_empty(), ..report };
-        Ok(Prepared { state, batch, replies, report })
+        let Decided { state, batch, .. } = decided;
+        let report = ErasureReport { revision: state.revision(), changed: !batch.commits.is_empty(), ..report };
+        Ok(DecidedErasure { state, batch, replies, report })
     }
 
     pub(super) fn rewrite(&mut self, batch: &Batch, replies: &HashSet<Digest>) -> Result<()> {
@@ -66,12 +64,8 @@ impl Thread {
     pub(super) fn start_afresh(&mut self, state: State, synced: &Result<()>) {
         // No later write may be acknowledged while a power cut could still bring the old file back.
         self.is_open = synced.is_ok();
-        let clear = || {
-            self.stored.clear();
-            (self.clear_caches)();
-        };
-        clear();
+        self.stored.clear();
         self.publish(state);
-        clear();
+        self.stored.clear();
     }
 }

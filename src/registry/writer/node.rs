@@ -13,14 +13,15 @@ mod join;
 mod publish;
 mod snapshot;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::{BATCH_WRITES, QUEUE, Task, Thread};
+use super::QUEUE;
+use super::committer::{Committer, Decided};
+use super::erase::DecidedErasure;
+use super::sequencer::{Appended, BATCH_WRITES, Queue, Sequencer};
 use crate::cluster::{self, Cluster, Tip, halts, is_diverged, is_waiting};
 use crate::log::Batch;
 use crate::model::{Code, Error, ErrorKind, Result};
@@ -35,7 +36,7 @@ const INSPECTION: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_millis(6500);
 const RETRY: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// A ticket that lapses makes no news.
+/// How often a node that waits for its turn looks again. Nothing announces that another node's turn has run out.
 const TURN_CHECK: Duration = Duration::from_millis(50);
 
 pub struct Membership {
@@ -53,13 +54,11 @@ struct Place {
 }
 
 struct Node {
-    thread: Thread,
+    committer: Committer,
     cluster: Arc<Cluster>,
     metrics: cluster::Metrics,
-    tasks: mpsc::Receiver<Task>,
-    /// Taken from `tasks`, and not yet answered.
-    waiting: VecDeque<Task>,
-    /// The published state, and `Thread::unsynced`.
+    queue: Queue,
+    /// The published state, and `Committer::unsynced`.
     state: State,
     /// `None` at the start and after every fault.
     place: Option<Place>,
@@ -76,47 +75,96 @@ struct Node {
     is_founder: bool,
 }
 
-pub(super) fn run(thread: Thread, tasks: mpsc::Receiver<Task>, Membership { cluster, metrics }: Membership) {
-    // The connection has a thread of its own, so that neither a sync nor a flood of requests holds it up.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("cluster").enable_all().build();
-    let runtime = runtime.expect("a runtime can start");
-    let mut node = Node {
-        state: State::clone(&thread.published.state.load()),
-        thread,
-        cluster,
-        metrics,
-        tasks,
-        waiting: VecDeque::new(),
-        place: None,
-        inspected: Instant::now(),
-        frame_bytes: 0,
-        ticket: 1,
-        losses: 0,
-        failing_since: None,
-        lacking_since: None,
-        is_founder: false,
-    };
-    node.show();
-    let age = u64::try_from(now().0 - node.state.time.0).ok().filter(|_| node.state.revision > 0);
-    node.cluster.standing.send_modify(|standing| {
-        standing.started = Instant::now();
-        standing.confirmed =
-            standing.started.checked_sub(Duration::from_millis(age.unwrap_or(0))).unwrap_or(standing.started);
-    });
-    snapshot::Spool::sweep(&node.thread.stored.log);
-    runtime.spawn(node.cluster.clone().stay_connected());
-    runtime.spawn(node.cluster.clone().keep_roles());
-    runtime.block_on(async {
-        while !node.tasks.is_closed() {
-            let started = Instant::now();
-            if let Err(fault) = node.step().await {
-                node.fail(fault, started).await;
+/// The sequencer of a cluster.
+pub(super) struct JetStream {
+    node: Node,
+    runtime: tokio::runtime::Runtime,
+    /// When the step that is under way began.
+    started: Instant,
+    /// Dealt with before the next turn, once the tasks that it settled have their answers.
+    fault: Option<Error>,
+}
+
+impl JetStream {
+    pub fn new(committer: Committer, queue: Queue, Membership { cluster, metrics }: Membership) -> Self {
+        // The connection has a thread of its own, so that neither a sync nor a flood of requests holds it up.
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("cluster").enable_all().build();
+        let runtime = runtime.expect("a runtime can start");
+        let node = Node {
+            state: committer.state(),
+            committer,
+            cluster,
+            metrics,
+            queue,
+            place: None,
+            inspected: Instant::now(),
+            frame_bytes: 0,
+            ticket: 1,
+            losses: 0,
+            failing_since: None,
+            lacking_since: None,
+            is_founder: false,
+        };
+        node.show();
+        let age = u64::try_from(now().0 - node.state.time().0).ok().filter(|_| node.state.revision() > 0);
+        node.cluster.standing.send_modify(|standing| {
+            standing.started = Instant::now();
+            standing.confirmed =
+                standing.started.checked_sub(Duration::from_millis(age.unwrap_or(0))).unwrap_or(standing.started);
+        });
+        snapshot::Spool::sweep(&node.committer.stored.log);
+        runtime.spawn(node.cluster.clone().stay_connected());
+        runtime.spawn(node.cluster.clone().keep_roles());
+        Self { node, runtime, started: Instant::now(), fault: None }
+    }
+
+    /// `attempt` is `None` if another node's entry came first, and an error if it is certain that nothing was stored.
+    fn settle(&mut self, attempt: Result<Option<Result<()>>>) -> Appended {
+        self.fault = attempt.clone().and_then(|landed| landed.unwrap_or(Ok(()))).err();
+        attempt.ok().flatten().map_or(Appended::NotStored, Appended::Settled)
+    }
+}
+
+impl Sequencer for JetStream {
+    /// Small, so that a turn stays short.
+    const BATCH_BYTES: usize = 1 << 20;
+
+    fn await_turn(&mut self) -> Option<State> {
+        let Self { node, runtime, started, fault } = self;
+        runtime.block_on(async {
+            loop {
+                if let Some(fault) = fault.take() {
+                    node.fail(fault, *started).await;
+                }
+                if node.queue.tasks.is_closed() {
+                    node.cluster.end_turn();
+                    node.cluster.leave().await;
+                    return None;
+                }
+                *started = Instant::now();
+                match node.step().await {
+                    Ok(true) => return Some(node.state.clone()),
+                    Ok(false) => {}
+                    Err(error) => *fault = Some(error),
+                }
             }
-        }
-        node.cluster.end_turn();
-        node.cluster.leave().await;
-    });
+        })
+    }
+
+    fn parts(&mut self) -> (&Committer, &mut Queue) {
+        (&self.node.committer, &mut self.node.queue)
+    }
+
+    fn append(&mut self, decided: Decided, has_conflict: bool) -> Appended {
+        let attempt = self.runtime.block_on(self.node.publish_batch(decided, has_conflict));
+        self.settle(attempt)
+    }
+
+    fn erase(&mut self, erasure: Option<&DecidedErasure>) -> Appended {
+        let attempt = self.runtime.block_on(self.node.erase(erasure));
+        self.settle(attempt)
+    }
 }
 
 fn report(fault: &Error) {
@@ -129,24 +177,16 @@ fn report(fault: &Error) {
     }
 }
 
-impl Task {
-    fn refuse(self, error: Error) {
-        match self {
-            Self::Write(_, reply) => drop(reply.send(Err(error))),
-            Self::Erase(_, reply) => drop(reply.send(Err(error))),
-        }
-    }
-}
-
 impl Node {
-    async fn step(&mut self) -> Result<()> {
+    /// Catches up with the stream. True once a task waits and it is this node's turn.
+    async fn step(&mut self) -> Result<bool> {
         if self.place.is_none() || self.inspected.elapsed() >= INSPECTION {
             self.inspect().await?;
         }
         self.follow(self.cluster.take_announced()).await?;
         self.check_tip()?;
-        self.take_tasks(BATCH_WRITES);
-        if self.waiting.is_empty() {
+        self.queue.fill(BATCH_WRITES);
+        if self.queue.waiting.is_empty() {
             if !self.cluster.has_turn_lease() {
                 self.cluster.end_turn();
             }
@@ -154,23 +194,23 @@ impl Node {
             self.working();
             self.pause(INSPECTION.saturating_sub(self.inspected.elapsed())).await;
         } else if self.has_turn() {
-            self.publish_waiting().await?;
+            // An erasure searches the log, and keeps the turn from then until the stream is clean.
+            if matches!(self.queue.waiting.front(), Some(super::Task::Erase(..))) {
+                self.sync()?;
+                self.cluster.hold_turn();
+            }
+            return Ok(true);
         } else {
             self.sync()?;
             self.pause(TURN_CHECK).await;
         }
-        Ok(())
-    }
-
-    fn take_tasks(&mut self, most: usize) {
-        let room = most.saturating_sub(self.waiting.len());
-        self.waiting.extend(std::iter::from_fn(|| self.tasks.try_recv().ok()).take(room));
+        Ok(false)
     }
 
     /// Ends early at news, or at the first task.
     async fn pause(&mut self, time: Duration) {
         tokio::select! {
-            task = self.tasks.recv(), if self.waiting.is_empty() => self.waiting.extend(task),
+            task = self.queue.tasks.recv(), if self.queue.waiting.is_empty() => self.queue.waiting.extend(task),
             () = self.cluster.news() => {}
             () = sleep(time) => {}
         }
@@ -182,9 +222,9 @@ impl Node {
 
     /// Makes what has been applied durable, and shows it to readers.
     fn sync(&mut self) -> Result<()> {
-        let batch = std::mem::take(&mut self.thread.unsynced);
+        let batch = std::mem::take(&mut self.committer.unsynced);
         let has_commits = !batch.commits.is_empty();
-        let synced = self.thread.commit(self.state.clone(), batch, now());
+        let synced = self.committer.commit(self.state.clone(), batch, now());
         if synced.is_err() {
             self.reload();
         } else if has_commits {
@@ -195,14 +235,14 @@ impl Node {
 
     /// Goes on from the published state, after the log has changed or failed.
     fn reload(&mut self) {
-        self.state = State::clone(&self.thread.published.state.load());
-        self.thread.unsynced = Batch::default();
+        self.state = self.committer.state();
+        self.committer.unsynced = Batch::default();
         self.show();
     }
 
     fn show(&self) {
-        let history = self.thread.stored.log.history();
-        let revision = self.thread.published.state.load().revision;
+        let history = self.committer.stored.log.history();
+        let revision = self.committer.published.state.load().revision();
         self.cluster
             .standing
             .send_modify(|standing| (standing.history, standing.revision) = (history.into(), revision));
@@ -211,7 +251,7 @@ impl Node {
     /// A stream that can be read may still refuse every write, so only a publish or an empty queue ends a failure.
     fn working(&mut self) {
         if self.failing_since.take().is_some() {
-            tracing::info!(revision = self.state.revision, "in step with the cluster");
+            tracing::info!(revision = self.state.revision(), "in step with the cluster");
             self.cluster.standing.send_modify(|standing| standing.fault = None);
         }
     }
@@ -249,9 +289,9 @@ impl Node {
             true => fault.with_kind(ErrorKind::Unavailable),
             false => cluster::unavailable(&fault.message).hint("nothing changed; try again, or try another node"),
         };
-        self.take_tasks(QUEUE + BATCH_WRITES);
-        self.waiting.drain(..).for_each(|task| task.refuse(refusal.clone()));
-        while let Ok(Some(task)) = tokio::time::timeout_at(until, self.tasks.recv()).await {
+        self.queue.fill(QUEUE + BATCH_WRITES);
+        self.queue.waiting.drain(..).for_each(|task| task.refuse(refusal.clone()));
+        while let Ok(Some(task)) = tokio::time::timeout_at(until, self.queue.tasks.recv()).await {
             task.refuse(refusal.clone());
         }
     }

@@ -10,7 +10,7 @@ use futures_util::StreamExt;
 
 use super::{Operation, REVISION, problem};
 use crate::api::freshness;
-use crate::registry::{Registry, Standing};
+use crate::registry::{Contact, Registry};
 
 pub static MIN_REVISION: HeaderName = HeaderName::from_static(freshness::MIN_REVISION);
 
@@ -26,7 +26,7 @@ pub fn describe(operation: &mut Operation) {
         "Promptd-Min-Revision",
         "Answer from this revision or a later one: `REVISION`, or `HISTORY:REVISION`, which another history ignores. \
         A node that lacks it for a second answers 503 `behind`. A node of a cluster adds `Promptd-Cursor` to its \
-        answer, to be sent here next time, and `Promptd-Stale`, in seconds, if it is cut off.",
+        answer, to be sent here next time. A node that is cut off adds `Promptd-Stale`, in seconds, to every answer.",
     );
     // These refusals come before the route, so they are problems in the other APIs too.
     operation.problems();
@@ -44,30 +44,28 @@ pub async fn answer<B, F: Future<Output = Response>>(
         Err(error) => problem(&error),
     };
     // Taken last, so that it covers all that the answer shows or wrote.
-    let revision = registry.state().revision;
-    let standing = registry.standing();
+    let revision = registry.revision();
+    let contact = registry.contact();
     let headers = response.headers_mut();
     headers.entry(REVISION).or_insert(revision.into());
-    if standing == Standing::Alone {
+    if contact == Contact::Alone {
         return response;
     }
     if let Ok(cursor) = registry.cursor(revision).to_string().try_into() {
         headers.insert(freshness::CURSOR, cursor);
     }
-    if let Standing::CutOff(age) = standing {
-        headers.insert(freshness::STALE, age.as_secs().into());
-    }
+
     if !is_feed || !response.status().is_success() {
         return response;
     }
-    response.map(|feed| Body::from_stream(feed.into_data_stream().take_until(outdated(registry, standing))))
+    response.map(|feed| Body::from_stream(feed.into_data_stream().take_until(outdated(registry, contact))))
 }
 
-async fn outdated(registry: Arc<Registry>, at_first: Standing) {
-    if at_first != Standing::InTouch {
+async fn outdated(registry: Arc<Registry>, at_first: Contact) {
+    if at_first != Contact::InTouch {
         return tokio::time::sleep(STALE_FEED).await;
     }
-    while registry.standing() == Standing::InTouch {
+    while registry.contact() == Contact::InTouch {
         tokio::time::sleep(CHECK).await;
     }
 }

@@ -17,12 +17,15 @@ use futures_util::{FutureExt, TryFutureExt};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::body::{Incoming, read_body};
-use super::openapi::{Description, Operation};
-use super::wire::{Input, Output, REVISION, Received, problem};
+use super::openapi::Description;
+use super::wire::{Input, Output, REVISION};
+use super::{Operation, Parts, Received, problem};
 use crate::model::{Error, ErrorKind, Result};
+use crate::query::Reader;
 use crate::registry::{Call, Metrics, Registry};
 
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -40,8 +43,7 @@ impl ErrorStyle {
     pub const PROBLEMS: Self = Self { write: problem, describe: |operation| operation.problems() };
 }
 
-type Handler =
-    Box<dyn Fn(Arc<Registry>, Call, &Received) -> Result<BoxFuture<'static, Result<Response>>> + Send + Sync>;
+type Handler = Box<dyn Fn(&Parts, Call, &Received) -> Result<BoxFuture<'static, Result<Response>>> + Send + Sync>;
 type Authenticate = fn(&Registry, &HeaderMap) -> Result<Call>;
 
 pub struct Routes {
@@ -50,7 +52,7 @@ pub struct Routes {
     authenticate: Authenticate,
     /// Cancelled when the daemon stops, which answers that never end must notice.
     pub stop: CancellationToken,
-    pub(super) router: axum::Router<Arc<Registry>>,
+    pub(super) router: axum::Router<Arc<Parts>>,
     /// The routes with no parameter. Finding one here first saves the router's cost, a tenth of a resolve.
     pub(super) fixed: Vec<Arc<Route>>,
     pub(super) description: Description,
@@ -83,7 +85,7 @@ impl Meter {
 }
 
 impl Routes {
-    pub(super) fn new(stop: CancellationToken) -> Self {
+    pub fn new(stop: CancellationToken) -> Self {
         Self {
             errors: ErrorStyle::PROBLEMS,
             authenticate,
@@ -105,10 +107,40 @@ impl Routes {
     ) where
         F: Future<Output = Result<O>> + Send + 'static,
     {
-        let handler: Handler = Box::new(move |registry, call, received| {
-            Ok(handler(registry, call, I::read(received)?).map_ok(O::write).boxed())
+        self.of::<Registry>().add(route, summary, handler);
+    }
+
+    /// A route that only reads, and quickly.
+    pub fn read<I: Input, O: Output>(
+        &mut self,
+        route: &'static str,
+        summary: &str,
+        read: impl Fn(Reader, I) -> Result<O> + Send + Sync + 'static,
+    ) {
+        self.add(route, summary, move |registry, call, input| {
+            std::future::ready(registry.reader(&call).and_then(|reader| read(reader, input)))
         });
-        self.add_handler(route, summary, [I::describe, O::describe], handler);
+    }
+
+    /// A route that only reads, and can take long, so that it runs where it holds up no other request.
+    pub fn read_aside<I: Input, O: Output>(
+        &mut self,
+        route: &'static str,
+        summary: &str,
+        read: impl Fn(Reader, I) -> Result<O> + Copy + Send + Sync + 'static,
+    ) {
+        self.add(route, summary, move |registry, call, input| {
+            registry.read_aside(call, move |reader| read(reader, input))
+        });
+    }
+
+    /// For routes whose handlers get the part `P` in place of the registry.
+    pub fn of<P>(&mut self) -> RoutesOf<'_, P> {
+        RoutesOf(self, std::marker::PhantomData)
+    }
+
+    pub fn into_description(self) -> Value {
+        self.description.finish()
     }
 
     /// Not generic, so that it is compiled once and not for each route.
@@ -128,9 +160,8 @@ impl Routes {
         });
         self.fixed.extend((!path.contains('{')).then(|| route.clone()));
         let filter = MethodFilter::try_from(route.method.clone()).expect("a known method");
-        let serve = move |State(registry): State<Arc<Registry>>, request: Request| async move {
-            route.serve(&registry, request).await
-        };
+        let serve =
+            move |State(parts): State<Arc<Parts>>, request: Request| async move { route.serve(&parts, request).await };
         self.add_raw(path, on(filter, serve));
     }
 
@@ -154,8 +185,27 @@ impl Routes {
     }
 
     /// For a route that checks tokens itself, or needs none.
-    pub fn add_raw(&mut self, path: &str, handlers: MethodRouter<Arc<Registry>>) {
+    pub fn add_raw(&mut self, path: &str, handlers: MethodRouter<Arc<Parts>>) {
         self.router = std::mem::take(&mut self.router).route(path, handlers);
+    }
+}
+
+pub struct RoutesOf<'a, P>(&'a mut Routes, std::marker::PhantomData<P>);
+
+impl<P: Send + Sync + 'static> RoutesOf<'_, P> {
+    /// See `Routes::add`.
+    pub fn add<I: Input, O: Output, F>(
+        &mut self,
+        route: &'static str,
+        summary: &str,
+        handler: impl Fn(Arc<P>, Call, I) -> F + Send + Sync + 'static,
+    ) where
+        F: Future<Output = Result<O>> + Send + 'static,
+    {
+        let handler: Handler = Box::new(move |parts, call, received| {
+            Ok(handler(parts.get::<P>().clone(), call, I::read(received)?).map_ok(O::write).boxed())
+        });
+        self.0.add_handler(route, summary, [I::describe, O::describe], handler);
     }
 }
 
@@ -164,25 +214,24 @@ impl Route {
         self.path == request.uri().path() && self.method == request.method()
     }
 
-    pub(super) async fn serve(&self, registry: &Arc<Registry>, request: Request<impl Incoming>) -> Response {
+    pub(super) async fn serve(&self, daemon: &Parts, request: Request<impl Incoming>) -> Response {
         let started = Instant::now();
-        let response = self.answer(registry, request).await.unwrap_or_else(|error| self.refuse(&error));
+        let response = self.answer(daemon, request).await.unwrap_or_else(|error| self.refuse(&error));
         self.meter.count(started, &response);
         response
     }
 
     /// The token comes first, so that a stranger cannot make the daemon hold a body.
-    async fn answer(&self, registry: &Arc<Registry>, request: Request<impl Incoming>) -> Result<Response> {
+    async fn answer(&self, daemon: &Parts, request: Request<impl Incoming>) -> Result<Response> {
         let (parts, body) = request.into_parts();
-        let mut call = (self.authenticate)(registry, &parts.headers)?;
+        let mut call = (self.authenticate)(&daemon.registry, &parts.headers)?;
         let (body, _share) = read_body(body).await?;
         if let Some(key) = parts.headers.get(&IDEMPOTENCY_KEY) {
             let target = parts.uri.path_and_query().map_or("", |target| target.as_str());
             call = call.with_key(key.as_bytes(), &[parts.method.as_str().as_bytes(), target.as_bytes(), &body])?;
         }
-        let revision = call.state.revision;
-        let answer =
-            (self.handler)(registry.clone(), call, &Received { parts: &parts, body: &body, route: self.path })?;
+        let revision = call.revision();
+        let answer = (self.handler)(daemon, call, &Received { parts: &parts, body: &body, route: self.path })?;
         // They hold on to the connection's buffer, which hyper can then use again.
         drop((parts, body));
         let mut response = answer.await?;

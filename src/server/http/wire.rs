@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::openapi::Operation;
+use super::Operation;
+use crate::api::Written;
 use crate::model::{Code, Error, ErrorKind, Problem, Result, json};
 
 pub const REVISION: HeaderName = HeaderName::from_static("promptd-revision");
@@ -148,4 +149,37 @@ pub fn failed(error: &Error, mut response: Response) -> Response {
 pub fn problem(error: &Error) -> Response {
     let body = serde_json::to_vec(&Problem::from(error)).expect("a problem has only string keys");
     failed(error, typed_response("application/problem+json", body))
+}
+
+/// The answer to a write that a policy can turn into a proposal, which is 202.
+pub struct Governed<T> {
+    pub wrote: Wrote<T>,
+    pub is_proposed: bool,
+}
+
+impl From<Written> for Governed<Written> {
+    fn from(body: Written) -> Self {
+        Self { is_proposed: body.proposal.is_some(), wrote: body.into() }
+    }
+}
+
+impl<T: Serialize + JsonSchema + Send + 'static> Output for Governed<T> {
+    fn write(self) -> Response {
+        let mut response = self.wrote.write();
+        if self.is_proposed {
+            *response.status_mut() = StatusCode::ACCEPTED;
+        }
+        response
+    }
+
+    fn describe(operation: &mut Operation) {
+        Wrote::<T>::describe(operation);
+        operation.answer::<T>(202, "It waits for approval, as this `proposal`");
+    }
+}
+
+impl From<Written> for Wrote<Written> {
+    fn from(body: Written) -> Self {
+        Self { revision: body.revision, created: false, body }
+    }
 }

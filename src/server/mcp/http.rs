@@ -18,10 +18,11 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Answer, Backend, Server, changes_prompts, prompts, protocol_error, tools};
-use crate::model::{Actor, Caller, Error, Object, Result, limits};
-use crate::registry::{Call, Registry};
-use crate::server::http::{Operation, Routes, authenticate, problem, read_body};
+use super::{Answer, Backend, Services, Session, changes_prompts, prompts, protocol_error, tools};
+use crate::model::{Actor, Error, Object, Result, limits};
+use crate::query::Filter;
+use crate::registry::{Call, Identity};
+use crate::server::http::{Operation, Parts, Routes, authenticate, problem, read_body};
 
 const PATH: &str = "/mcp";
 const SESSION_ID: &str = "mcp-session-id";
@@ -42,9 +43,10 @@ pub fn add(routes: &mut Routes) {
         describe(&mut routes.describe(method, PATH, summary), method);
         let endpoints = endpoints.clone();
         let meter = routes.meter(method, PATH);
-        let serve = async move |State(registry): State<Arc<Registry>>, request: Request| {
+        let serve = async move |State(parts): State<Arc<Parts>>, request: Request| {
             let started = Instant::now();
-            let response = endpoints.serve(registry, request).await.unwrap_or_else(|error| problem(&error));
+            let response =
+                endpoints.serve(parts.get::<Services>().clone(), request).await.unwrap_or_else(|error| problem(&error));
             meter.count(started, &response);
             response
         };
@@ -74,21 +76,21 @@ struct Endpoints {
 
 #[derive(Clone)]
 struct Endpoint {
-    service: StreamableHttpService<Server<Local>, LocalSessionManager>,
+    service: StreamableHttpService<Session<Local>, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
     /// Every session and request holds a receiver, so their number is how much the endpoint is in use.
     changes: watch::Sender<()>,
 }
 
 impl Endpoints {
-    async fn serve(self: &Arc<Self>, registry: Arc<Registry>, request: Request) -> Result<Response> {
-        let call = authenticate(&registry, request.headers())?;
+    async fn serve(self: &Arc<Self>, services: Arc<Services>, request: Request) -> Result<Response> {
+        let call = authenticate(&services.registry, request.headers())?;
         let (parts, body) = request.into_parts();
         let (body, _share) = read_body(body).await?;
         let request = Request::from_parts(parts, Body::from(body));
         let (endpoint, _in_use) = {
             let mut by_token = self.by_token.lock();
-            let endpoint = by_token.entry(call.caller.actor.clone()).or_insert_with(|| self.open(registry, &call));
+            let endpoint = by_token.entry(call.actor().clone()).or_insert_with(|| self.open(services, &call));
             (endpoint.clone(), endpoint.changes.subscribe())
         };
         if endpoint.changes.receiver_count() > IN_USE {
@@ -113,7 +115,7 @@ impl Endpoints {
         Ok(response.map(Body::new))
     }
 
-    fn open(self: &Arc<Self>, registry: Arc<Registry>, call: &Call) -> Endpoint {
+    fn open(self: &Arc<Self>, services: Arc<Services>, call: &Call) -> Endpoint {
         let changes = watch::Sender::new(());
         let closed = self.stop.child_token();
         // The SDK's list of hosts guards servers that take no token. A page on a rebound name has none to send.
@@ -122,21 +124,27 @@ impl Endpoints {
             .with_json_response(true)
             .with_max_request_body_bytes(limits::REQUEST_BYTES)
             .with_cancellation_token(closed.clone());
-        let local = Local { registry, caller: call.caller.clone() };
-        let follow = self.clone().follow(local.clone(), call.state.revision, changes.clone());
+        let local = Local { services, identity: call.identity() };
+        let follow = self.clone().follow(local.clone(), call.actor().clone(), call.revision(), changes.clone());
         tokio::spawn(async move {
             closed.run_until_cancelled(follow).await;
             closed.cancel();
         });
         let sessions = Arc::new(LocalSessionManager::default());
         let sender = changes.clone();
-        let server = move || Ok(Server::new(local.clone(), sender.subscribe()));
+        let server = move || Ok(Session::new(local.clone(), sender.subscribe()));
         Endpoint { service: StreamableHttpService::new(server, sessions.clone(), config), sessions, changes }
     }
 
     /// Marks changes until the token is no longer valid or nothing uses its endpoint, then removes that.
-    async fn follow(self: Arc<Self>, Local { registry, caller }: Local, after: u64, changes: watch::Sender<()>) {
-        let mut commits = std::pin::pin!(registry.follow(caller.clone(), after));
+    async fn follow(
+        self: Arc<Self>,
+        Local { services, identity }: Local,
+        actor: Actor,
+        after: u64,
+        changes: watch::Sender<()>,
+    ) {
+        let mut commits = std::pin::pin!(services.registry.clone().follow(identity, Filter::EVERYTHING, after));
         loop {
             let next = tokio::time::timeout(SWEEP, commits.next()).await;
             if matches!(&next, Ok(Some(Ok(commit))) if changes_prompts(commit)) {
@@ -145,7 +153,7 @@ impl Endpoints {
             let is_unused = || next.is_err() && changes.is_closed();
             let mut by_token = self.by_token.lock();
             if matches!(next, Ok(None | Some(Err(_)))) || is_unused() {
-                by_token.remove(&caller.actor);
+                by_token.remove(&actor);
                 return;
             }
         }
@@ -155,27 +163,27 @@ impl Endpoints {
 /// The registry, with one token's rights. Each request reads the newest state.
 #[derive(Clone)]
 struct Local {
-    registry: Arc<Registry>,
-    caller: Arc<Caller>,
+    services: Arc<Services>,
+    identity: Identity,
 }
 
 impl Local {
-    fn call(&self) -> Call {
-        self.registry.call_as(self.caller.clone())
+    fn call(&self) -> Answer<Call> {
+        self.services.registry.call_again(&self.identity).map_err(protocol_error)
     }
 }
 
 impl Backend for Local {
     async fn call_tool(&self, request: CallToolRequestParams) -> Answer<CallToolResult> {
-        tools::call(&self.registry, &self.call(), &request.name, request.arguments.unwrap_or_default()).await
+        tools::call(&self.services, &self.call()?, &request.name, request.arguments.unwrap_or_default()).await
     }
 
     async fn list_prompts(&self, cursor: Option<String>) -> Answer<ListPromptsResult> {
-        prompts::list(&self.registry, &self.call(), &cursor.unwrap_or_default()).map_err(protocol_error)
+        prompts::list(&self.services, &self.call()?, &cursor.unwrap_or_default()).map_err(protocol_error)
     }
 
     async fn get_prompt(&self, request: GetPromptRequestParams) -> Answer<GetPromptResult> {
         let arguments = request.arguments.unwrap_or_default();
-        prompts::get(&self.registry, &self.call(), &request.name, arguments).await.map_err(protocol_error)
+        prompts::get(&self.services, &self.call()?, &request.name, arguments).await.map_err(protocol_error)
     }
 }

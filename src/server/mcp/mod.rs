@@ -9,6 +9,7 @@ pub mod stdio;
 mod tools;
 
 use std::future::Future;
+use std::sync::Arc;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
@@ -21,15 +22,31 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub use http::add;
-
+use super::editor::Editor;
+use super::renderer::Renderer;
 use crate::api::CommitView;
-use crate::model::{Error, ErrorKind, Problem};
+use crate::model::{Error, ErrorKind, Problem, Result};
+use crate::registry::Registry;
+
+pub use http::add;
 
 const INSTRUCTIONS: &str = "A registry of versioned prompts. Read a prompt before you change it, change one section \
     at a time, and give a reason. Unless your token may promote, a change is a draft until someone promotes it.";
 
 type Answer<T> = Result<T, ErrorData>;
+
+/// What the tools and prompts work through.
+pub struct Services {
+    registry: Arc<Registry>,
+    renderer: Arc<Renderer>,
+    editor: Arc<Editor>,
+}
+
+impl Services {
+    pub(super) fn new(registry: &Arc<Registry>, renderer: &Arc<Renderer>, editor: &Arc<Editor>) -> Self {
+        Self { registry: registry.clone(), renderer: renderer.clone(), editor: editor.clone() }
+    }
+}
 
 /// Whoever answers for one token.
 trait Backend: Send + Sync + 'static {
@@ -39,7 +56,7 @@ trait Backend: Send + Sync + 'static {
 }
 
 /// One session or, where the protocol has none, one request.
-struct Server<B> {
+struct Session<B> {
     backend: B,
     /// Marked whenever the prompts may have changed. A slow client gets one notice for many changes.
     changes: watch::Receiver<()>,
@@ -47,13 +64,13 @@ struct Server<B> {
     open: DropGuard,
 }
 
-impl<B> Server<B> {
+impl<B> Session<B> {
     fn new(backend: B, changes: watch::Receiver<()>) -> Self {
         Self { backend, changes, open: CancellationToken::new().drop_guard() }
     }
 }
 
-impl<B: Backend> ServerHandler for Server<B> {
+impl<B: Backend> ServerHandler for Session<B> {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder().enable_tools().enable_prompts().enable_prompts_list_changed();
         ServerConfig::new(capabilities.build())

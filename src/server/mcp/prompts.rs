@@ -1,64 +1,52 @@
 //! Labelled prompts as MCP prompts.
 
-use std::collections::HashMap;
-
 use rmcp::model::{GetPromptResult, ListPromptsResult, Prompt, PromptArgument, PromptMessage, Role};
 use serde_json::{Value, json};
 
+use super::Services;
 use crate::api::Render;
-use crate::model::{Object, Permission, Reference, Result, Scope, Store, Variable, VariableType, limits};
-use crate::registry::{Call, Registry};
+use crate::model::{Object, Reference, Result, Scope, Variable, VariableType, limits};
+use crate::query::Selected;
+use crate::registry::Call;
 use crate::render::plain::text_of;
-use crate::render::{Selection, View};
-use crate::state::NOW;
 
 /// A prompt is listed by its name if it has its default label, and otherwise once for each label that it has.
-pub fn list(registry: &Registry, call: &Call, after: &str) -> Result<ListPromptsResult> {
-    let view = View { state: &call.state, at: NOW, scopes: &[] };
-    let base = Scope::default();
+pub fn list(services: &Services, call: &Call, after: &str) -> Result<ListPromptsResult> {
     let mut page = ListPromptsResult::default();
-    for (prompt, header) in call.state.prompts_from(after, NOW) {
-        if *header.name == *after || header.archived || !call.caller.may(Permission::Read, &header.name, &base) {
-            continue;
-        }
-        let references: Vec<Reference> = match prompt.base.labelled(&header.default_label, NOW) {
-            Some(_) => vec![header.name.clone().into()],
-            None => prompt.base.labels_at(NOW).map(|(label, _)| Reference::label(&header.name, label)).collect(),
-        };
-        let description = Some(&header.details.description).filter(|text| !text.is_empty());
-        for reference in references {
+    for line in services
+        .registry
+        .reader(call)?
+        .lines(Scope::default(), "", after)
+        .filter(|line| line.is_renderable() && !line.is_archived())
+    {
+        let default = line.labelled(line.default_label()).ok();
+        let description = Some(&line.details().description).filter(|text| !text.is_empty());
+        for (label, version) in line.labels().filter(|(label, _)| default.is_none_or(|(default, _)| default == *label))
+        {
+            let name = if default.is_some() {
+                line.name().to_string()
+            } else {
+                Reference::label(line.name(), label).to_string()
+            };
             // One that cannot be rendered says why when it is fetched, and does not hide the others.
-            let arguments = view.select(&reference).ok().map(|it| arguments(registry, &it)).transpose()?;
-            page.prompts.push(Prompt::new(reference.to_string(), description, arguments));
+            let arguments = line.select(Some(label), version).ok().map(|selected| arguments(&selected)).transpose()?;
+            page.prompts.push(Prompt::new(name, description, arguments));
         }
         if page.prompts.len() >= limits::PAGE {
-            page.next_cursor = Some(header.name.to_string());
+            page.next_cursor = Some(line.name().to_string());
             break;
         }
     }
     Ok(page)
 }
 
-/// The declaration nearest to the top for each variable. A placeholder counts as a list.
-fn declarations(registry: &Registry, selection: &Selection) -> Result<HashMap<String, Variable>> {
-    let mut declared = HashMap::new();
-    for pick in selection.picks().filter(|pick| !pick.version.facts.variables.is_empty()) {
-        let content = registry.stored.content(&pick.version.content)?;
-        declared.extend(content.variables.clone().unwrap_or_default());
-        for name in content.messages.iter().filter_map(|message| message.placeholder.clone()) {
-            declared.entry(name).or_default().kind = VariableType::List;
-        }
-    }
-    declared.values_mut().filter(|variable| variable.thread).for_each(|variable| variable.kind = VariableType::List);
-    Ok(declared)
-}
-
 fn is_text(variable: &Variable) -> bool {
     matches!(variable.kind, VariableType::Str | VariableType::Any)
 }
 
-fn arguments(registry: &Registry, selection: &Selection) -> Result<Vec<PromptArgument>> {
-    let declared = declarations(registry, selection)?;
+fn arguments(selected: &Selected) -> Result<Vec<PromptArgument>> {
+    let selection = &selected.selection;
+    let declared = selected.declarations()?;
     let needed = selection.needs();
     let argument = |name: &String| {
         let variable = declared.get(name).cloned().unwrap_or_default();
@@ -71,10 +59,9 @@ fn arguments(registry: &Registry, selection: &Selection) -> Result<Vec<PromptArg
     Ok(selection.variables().iter().map(argument).collect())
 }
 
-pub async fn get(registry: &Registry, call: &Call, name: &str, mut variables: Object) -> Result<GetPromptResult> {
-    let reference: Reference = name.parse()?;
-    call.caller.require_read(&reference.name, &[])?;
-    let declared = declarations(registry, &View { state: &call.state, at: NOW, scopes: &[] }.select(&reference)?)?;
+pub async fn get(services: &Services, call: &Call, name: &str, mut variables: Object) -> Result<GetPromptResult> {
+    let request = Render { reference: Some(name.parse()?), ..Render::default() };
+    let declared = services.registry.serving_reader(call).select(&request)?.declarations()?;
     // MCP has only strings. One that is not JSON stays a string, and the render names the type that it needs.
     variables.retain(|name, value| match (declared.get(name).filter(|it| !is_text(it)), value.as_str()) {
         // A form sends this for a field that was left empty.
@@ -87,7 +74,7 @@ pub async fn get(registry: &Registry, call: &Call, name: &str, mut variables: Ob
         }
         _ => true,
     });
-    let rendered = registry.render(call, Render { reference: Some(reference), variables, ..Render::default() }).await?;
+    let rendered = services.renderer.render(call, Render { variables, ..request }).await?;
 
     // MCP has no system role, so all that is not the assistant's is the user's.
     let decision = json!({"state": rendered.state, "questions": rendered.questions});

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use sse_stream::SseStream;
 use tokio::sync::watch;
 
-use super::{Answer, Backend, Server, changes_prompts, protocol_error, tool_failure, tools};
+use super::{Answer, Backend, Session, changes_prompts, protocol_error, tool_failure, tools};
 use crate::api::CommitView;
 use crate::consumer::transport::{Remote, Repeat, read_json};
 use crate::model::{Code, Error, ErrorKind, Result};
@@ -33,7 +33,7 @@ pub async fn serve(remote: Remote) -> Result<()> {
     let (sender, changes) = watch::channel(());
     let feed = tokio::time::timeout(FIRST_CONNECT, open_feed(&remote)).await.ok().flatten();
     tokio::spawn(follow(remote.clone(), feed, sender));
-    match Server::new(remote, changes).serve(rmcp::transport::stdio()).await {
+    match Session::new(remote, changes).serve(rmcp::transport::stdio()).await {
         Ok(running) => running.waiting().await.map(drop).map_err(|error| Error::new(Code::McpFailed, error)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(Error::new(Code::McpFailed, format!("the MCP client did not connect: {error}"))

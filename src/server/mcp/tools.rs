@@ -7,16 +7,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Answer, tool_failure};
+use super::{Answer, Services, tool_failure};
 use crate::api::edits::EditPrompt;
 use crate::api::{DiffVersions, ListPrompts, Render, Resolve, SaveVersion};
 use crate::formats::sectioned::section_to_json;
 use crate::model::edit::Edit;
 use crate::model::name::quoted;
-use crate::model::{Object, Packed, Result, Section, json};
+use crate::model::{Object, Result, Section, json};
 use crate::registry::{Call, Registry};
 use crate::server::compat::sections::template::{self, Done, MAIN};
-use crate::state::NOW;
+use crate::server::writes;
 
 // Some model APIs refuse a tool whose schema has no `properties`.
 #[derive(JsonSchema)]
@@ -89,31 +89,32 @@ pub fn only_reads(name: &str) -> bool {
     tool.and_then(|tool| tool.annotations?.read_only_hint) == Some(true)
 }
 
-pub async fn call(registry: &Registry, call: &Call, name: &str, arguments: Object) -> Answer<CallToolResult> {
+pub async fn call(services: &Services, call: &Call, name: &str, arguments: Object) -> Answer<CallToolResult> {
     let arguments = Value::Object(arguments).to_string();
-    match run(registry, call, name, &arguments).await {
+    match run(services, call, name, &arguments).await {
         Ok(Some(answer)) => Ok(CallToolResult::success(vec![ContentBlock::text(answer.to_string())])),
         Ok(None) => Err(ErrorData::invalid_params(format!("there is no tool {}", quoted(name)), None)),
         Err(error) => Ok(tool_failure(&error)),
     }
 }
 
-async fn run(registry: &Registry, call: &Call, name: &str, arguments: &str) -> Result<Option<Value>> {
+async fn run(services: &Services, call: &Call, name: &str, arguments: &str) -> Result<Option<Value>> {
     fn read<T: DeserializeOwned>(arguments: &str) -> Result<T> {
         json::parse(arguments.as_bytes())
     }
+    let Services { registry, renderer, editor } = services;
     Ok(Some(match name {
         "list_agent_types" => {
-            let keys = template::keys(call);
+            let keys = template::keys(registry.reader(call)?);
             json!({"message": format!("There are {} templates.", keys.len()), "agent_types": keys, "count": keys.len()})
         }
         "get_system_prompt" => get_system_prompt(registry, call, read(arguments)?)?,
-        "update_system_prompt" => update_system_prompt(registry, call, read(arguments)?).await?,
-        "list" => json!(registry.prompts(call, &read(arguments)?)?),
-        "show" => json!(registry.resolve(call, &read(arguments)?)?),
-        "render" => json!(registry.render(call, exact(read(arguments)?)?).await?),
-        "diff" => json!(registry.diff(call, &read(arguments)?)?),
-        "edit" => json!(Done::from(registry.edit(call, read(arguments)?).await?)),
+        "update_system_prompt" => update_system_prompt(services, call, read(arguments)?).await?,
+        "list" => json!(registry.reader(call)?.prompts(&read(arguments)?)?),
+        "show" => serde_json::from_slice(&renderer.resolve(call, &read(arguments)?)?.json).expect("an answer is JSON"),
+        "render" => json!(renderer.render(call, exact(read(arguments)?)?).await?),
+        "diff" => json!(registry.reader(call)?.diff(&read(arguments)?)?),
+        "edit" => json!(Done::from(editor.edit(call, read(arguments)?).await?)),
         "save" => save(registry, call, read(arguments)?).await?,
         _ => return Ok(None),
     }))
@@ -138,7 +139,7 @@ fn exact(request: Render) -> Result<Render> {
 
 fn get_system_prompt(registry: &Registry, call: &Call, request: GetSystemPrompt) -> Result<Value> {
     let key = request.agent_type.as_deref().unwrap_or(MAIN);
-    let template = template::read(registry, call, key)?;
+    let template = template::read(registry.reader(call)?, key)?;
     let sections: Vec<Object> = template.content.system.sorted().into_iter().map(section_to_json).collect();
     Ok(json!({
         "message": format!("Version {}, which is live as `{}`.", template.version.number, template.label),
@@ -147,7 +148,7 @@ fn get_system_prompt(registry: &Registry, call: &Call, request: GetSystemPrompt)
     }))
 }
 
-async fn update_system_prompt(registry: &Registry, call: &Call, request: UpdateSystemPrompt) -> Result<Value> {
+async fn update_system_prompt(services: &Services, call: &Call, request: UpdateSystemPrompt) -> Result<Value> {
     let content = request.new_content.filter(|text| !text.trim().is_empty());
     let workflow_only = request.workflow_only.and_then(|flag| match flag {
         Flag::Text(text) if text.trim().is_empty() => None,
@@ -159,29 +160,20 @@ async fn update_system_prompt(registry: &Registry, call: &Call, request: UpdateS
     }
     let key = request.agent_type.as_deref().unwrap_or(MAIN);
     let edits = vec![Edit::Set(Section { name: request.section_name, content, workflow_only, ..Section::default() })];
-    let request = EditPrompt { edits, ..template::edit(call, key, request.reason, "update a section")? };
-    let mut answer = json!(Done::from(registry.edit(call, request).await?));
+    let request = EditPrompt {
+        edits,
+        ..template::edit(services.registry.serving_reader(call), key, request.reason, "update a section")?
+    };
+    let mut answer = json!(Done::from(services.editor.edit(call, request).await?));
     answer["agent_type"] = key.into();
     Ok(answer)
 }
 
-/// An agent reads by label and seldom names a `parent`. Taking the newest version for it would make a copy of
-/// what it read whenever someone has a draft.
 async fn save(registry: &Registry, call: &Call, request: SaveVersion) -> Result<Value> {
     let scope = request.scope.clone().unwrap_or_default();
-    let id = Packed::new(&request.content)?.id();
-    let read = call.state.find(&request.name, NOW).and_then(|prompt| {
-        let line = prompt.line(&scope)?;
-        let same = line.labels_at(NOW).map(|(_, version)| version).find(|version| version.id == id);
-        same.or_else(|| line.labelled(request.labels.first().unwrap_or(&prompt.header.now().default_label), NOW))
-    });
-    let parent = request.parent.or(read.map(|version| version.number));
-    let saved = registry.save(call, SaveVersion { parent, ..request }).await?;
-
-    let state = registry.state();
-    let line = state.find(&saved.name, saved.revision).and_then(|prompt| prompt.line(&scope));
-    let live = line.is_some_and(|line| line.labels_at(saved.revision).any(|(_, it)| it.number == saved.version));
+    let parent = request.parent.or(registry.planner(call).likely_parent(&request)?);
+    let saved = writes::save(registry, call, SaveVersion { parent, ..request }).await?;
     let mut answer = json!(saved);
-    answer["live"] = live.into();
+    answer["live"] = registry.planner(&registry.renewed(call)).is_live(&saved, &scope).into();
     Ok(answer)
 }

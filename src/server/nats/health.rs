@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwapOption;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -18,6 +19,8 @@ const LAG_STEP: Duration = Duration::from_millis(20);
 pub struct Health {
     registry: Arc<Registry>,
     status: watch::Sender<NatsStatus>,
+    /// What `/v1/status` shows.
+    shown: Arc<ArcSwapOption<NatsStatus>>,
     connected: Gauge,
     lag: Gauge,
     pub events: Counter,
@@ -28,13 +31,14 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn new(registry: &Arc<Registry>) -> Self {
+    pub fn new(registry: &Arc<Registry>, shown: Arc<ArcSwapOption<NatsStatus>>) -> Self {
         let metrics = &registry.metrics;
         let counter = |name, help| metrics.add(name, help, Counter::default());
         let requests: Family<[(&str, &str); 1], Counter> =
             metrics.add("nats_requests", "Requests over NATS, by class of status", Family::default());
         Self {
             registry: registry.clone(),
+            shown,
             status: watch::Sender::default(),
             connected: metrics.add("nats_connected", "1 while NATS is connected", Gauge::default()),
             lag: metrics.add("nats_lag_commits", "Commits that NATS does not have yet", Gauge::default()),
@@ -48,10 +52,10 @@ impl Health {
     fn update(&self, change: impl FnOnce(&mut NatsStatus)) {
         self.status.send_modify(|status| {
             change(status);
-            status.lag = self.registry.state().revision.saturating_sub(status.revision);
+            status.lag = self.registry.revision().saturating_sub(status.revision);
             self.connected.set(status.connected.into());
             self.lag.set(status.lag as i64);
-            self.registry.nats_status.store(Some(Arc::new(status.clone())));
+            self.shown.store(Some(Arc::new(status.clone())));
         });
     }
 

@@ -18,22 +18,24 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use arc_swap::ArcSwapOption;
 use async_nats::{Client, Event};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{MissedTickBehavior, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use node::cluster;
-pub use settings::Settings;
-
-use crate::api::nats::Heartbeat;
+use super::renderer::Renderer;
+use crate::api::nats::{Heartbeat, NatsStatus};
 use crate::model::Result;
 use crate::registry::Registry;
 use health::Health;
 use settings::Target;
 use stream::{Keeper, Mark};
 use subjects::Subjects;
+
+pub use node::cluster;
+pub use settings::Settings;
 
 /// Operators filter logs by this name, so it does not follow the layout of the code.
 const LOG_TARGET: &str = "promptd::nats";
@@ -56,6 +58,7 @@ type Fault = Box<dyn std::error::Error + Send + Sync>;
 /// What outlives a connection.
 struct Edge {
     registry: Arc<Registry>,
+    renderer: Arc<Renderer>,
     subjects: Subjects,
     health: Health,
     /// The newest revision that plain subscribers have been sent.
@@ -66,17 +69,20 @@ struct Edge {
 
 /// Fails only on bad settings, and never waits for the server. The task ends soon after `stop`, which comes
 /// when no more writes are being taken.
-pub async fn start(
-    registry: &Arc<Registry>,
+pub(super) fn start(
+    renderer: &Arc<Renderer>,
+    shown: Arc<ArcSwapOption<NatsStatus>>,
     settings: &Settings,
     stop: &CancellationToken,
 ) -> Result<Option<JoinHandle<()>>> {
-    let health = Health::new(registry);
+    let registry = &renderer.registry;
+    let health = Health::new(registry, shown);
     let Some(target) = settings.target()? else { return Ok(None) };
-    let head = registry.state().revision;
+    let head = registry.revision();
     health.reached(head);
     let edge = Arc::new(Edge {
         registry: registry.clone(),
+        renderer: renderer.clone(),
         subjects: Subjects::new(&settings.nats_prefix)?,
         health,
         told: AtomicU64::new(head),
@@ -180,7 +186,7 @@ impl Edge {
         seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             seconds.tick().await;
-            let beat = Heartbeat { history: self.registry.history().into(), revision: self.registry.state().revision };
+            let beat = Heartbeat { history: self.registry.history().into(), revision: self.registry.revision() };
             client.publish(self.subjects.head.clone(), serde_json::to_vec(&beat)?.into()).await?;
         }
     }
@@ -190,7 +196,7 @@ impl Edge {
         stop.cancelled().await;
         let sent = async {
             if self.registry.cluster().is_none_or(|cluster| *cluster.delivers.borrow()) {
-                self.health.wait_for(self.registry.state().revision).await;
+                self.health.wait_for(self.registry.revision()).await;
             }
             client.flush().await
         };

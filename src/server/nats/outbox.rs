@@ -9,7 +9,8 @@ use bytes::Bytes;
 use super::{Edge, Fault};
 use crate::api::Notice;
 use crate::api::nats::NatsEvent;
-use crate::model::{Commit, Result};
+use crate::model::Result;
+use crate::query::{Administrator, PublicCommit};
 
 /// A batch is closed at this many commits, or once it holds this much.
 const BATCH_COMMITS: u64 = 256;
@@ -32,27 +33,25 @@ pub struct Batch {
     pub through: u64,
 }
 
-/// Tells apart two commits of one history and revision, as a data folder that was copied back can have.
-pub fn stamp(commit: &Commit) -> String {
-    format!("{:.12}-{}", commit.previous, commit.millis)
-}
-
 impl Edge {
     /// Waits until there is a commit past `after`. No message is over `max_bytes`.
     pub(super) async fn next_batch(self: &Arc<Self>, after: u64, max_bytes: usize) -> Result<Batch, Fault> {
         self.registry.revisions().wait_for(|head| *head > after).await?;
         // Catching up reads the disk, and finding whom a change affects can visit every prompt.
         let edge = self.clone();
-        Ok(tokio::task::spawn_blocking(move || edge.read(after, max_bytes.saturating_sub(HEADER_BYTES))).await??)
+        Ok(tokio::task::spawn_blocking(move || {
+            edge.registry.inspect(|daemon| edge.read(daemon, after, max_bytes.saturating_sub(HEADER_BYTES)))
+        })
+        .await??)
     }
 
-    fn read(&self, after: u64, max_bytes: usize) -> Result<Batch> {
-        let state = self.registry.state();
+    fn read(&self, daemon: Administrator, after: u64, max_bytes: usize) -> Result<Batch> {
+        let newest = daemon.reader().revision();
         let mut batch = Batch { events: Vec::new(), through: after };
         let mut bytes = 0;
-        let mut add = |commit: &Commit| {
-            let stamp: Arc<str> = stamp(commit).into();
-            for notice in self.registry.public_notices(&state, commit) {
+        let mut add = |commit: PublicCommit| {
+            let stamp: Arc<str> = commit.stamp.into();
+            for notice in commit.notices {
                 let subject = self.subjects.event(notice.name.as_ref().expect("a public notice names a prompt"));
                 let revision = notice.revision;
                 let index = notice.index;
@@ -63,12 +62,11 @@ impl Edge {
             batch.through = commit.revision;
             if bytes < BATCH_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
-        if state.revision > after + BATCH_COMMITS {
-            // Far behind, one scan is cheaper than a read for each, and leaves the cache to other followers.
-            self.registry.stored.log.scan(after + 1..=after + BATCH_COMMITS, false, |commit, _| Ok(add(&commit)))?;
+        if newest > after + BATCH_COMMITS {
+            daemon.scan_public_commits(after + 1..after + BATCH_COMMITS + 1, add)?;
         } else {
-            for revision in after + 1..=state.revision {
-                if add(&*self.registry.stored.commit(revision)?).is_break() {
+            for revision in after + 1..=newest {
+                if add(daemon.public_commit(revision)?).is_break() {
                     break;
                 }
             }

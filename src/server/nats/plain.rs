@@ -16,7 +16,7 @@ const SUBSCRIBERS_RETURN: Duration = Duration::from_secs(3);
 /// For a server without JetStream.
 pub async fn run(edge: &Arc<Edge>, client: &Client) -> Result<Infallible, Fault> {
     edge.health.reached(edge.told.load(Relaxed));
-    if edge.health.failures.get() > 0 && edge.told.load(Relaxed) < edge.registry.state().revision {
+    if edge.health.failures.get() > 0 && edge.told.load(Relaxed) < edge.registry.revision() {
         tokio::time::sleep(SUBSCRIBERS_RETURN).await;
     }
     loop {

@@ -20,7 +20,7 @@ const RUNNING: usize = 32;
 const WAITING_BYTES: usize = 64 << 20;
 const LEAST_BYTES: usize = 32 << 10;
 /// The server's limit on a message counts its headers.
-const HEADER_BYTES: usize = 128;
+const HEADER_BYTES: usize = 160;
 
 struct Responder {
     edge: Arc<Edge>,
@@ -57,7 +57,7 @@ pub async fn subscribe(
                 }
                 Err(_) => {
                     let busy = Error::busy("too many requests over NATS are already waiting; try again");
-                    responder.send(reply, edge.registry.state().revision, Err(busy)).await;
+                    responder.send(reply, edge.registry.revision(), Err(busy)).await;
                 }
             }
         }
@@ -77,21 +77,21 @@ impl Responder {
         if let Some(wanted) = header(request, MIN_REVISION)
             && let Err(error) = registry.reach(wanted.as_bytes()).await
         {
-            return self.send(reply, registry.state().revision, Err(error)).await;
+            return self.send(reply, registry.revision(), Err(error)).await;
         }
         let _turn = self.running.acquire().await;
         match registry.authenticate_header(header(request, "authorization")) {
-            Ok(call) => self.send(reply, call.state.revision, self.call(&call, request).await).await,
-            Err(error) => self.send(reply, self.edge.registry.state().revision, Err(error)).await,
+            Ok(call) => self.send(reply, call.revision(), self.call(&call, request).await).await,
+            Err(error) => self.send(reply, self.edge.registry.revision(), Err(error)).await,
         }
     }
 
     async fn call(&self, call: &Call, request: &Message) -> Result<Bytes> {
         limits::check_size("the request", request.payload.len(), limits::REQUEST_BYTES)?;
-        let registry = &self.edge.registry;
+        let renderer = &self.edge.renderer;
         match request.subject.rsplit('.').next() {
-            Some("resolve") => Ok(registry.resolve_prepared(call, &json::parse(&request.payload)?)?.json),
-            Some("render") => Ok(registry.render(call, json::parse(&request.payload)?).await?.into_json().into()),
+            Some("resolve") => Ok(renderer.resolve(call, &json::parse(&request.payload)?)?.json),
+            Some("render") => Ok(renderer.render(call, json::parse(&request.payload)?).await?.into_json().into()),
             _ => Err(Error::new(Code::NoRoute, "only `resolve` and `render` are served over NATS")),
         }
     }
@@ -112,6 +112,9 @@ impl Responder {
         let mut headers = HeaderMap::new();
         headers.insert("Promptd-Status", status.to_string());
         headers.insert("Promptd-Revision", revision.to_string());
+        if let Some(age) = self.edge.registry.staleness() {
+            headers.insert("Promptd-Stale", age.as_secs().to_string());
+        }
         headers.insert("Content-Type", if status == 200 { "application/json" } else { "application/problem+json" });
         self.edge.health.answered(status);
         if let Err(error) = self.client.publish_with_headers(reply, headers, body).await {

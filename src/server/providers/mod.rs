@@ -3,7 +3,6 @@
 mod body;
 mod call;
 mod decisions;
-mod keys;
 mod reply;
 mod target;
 
@@ -17,7 +16,6 @@ use crate::model::{Code, Driver, Error, Result, limits};
 use target::{failed, malformed, message_of};
 
 pub use call::{Connections, OnText};
-pub use keys::{Holder, Vault};
 pub use reply::Reply;
 pub use target::Target;
 

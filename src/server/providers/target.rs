@@ -5,10 +5,9 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-use super::Vault;
 use crate::api::ApiKey;
-use crate::model::{Code, Driver, Error, Kind, Model, Result};
-use crate::state::Catalogue;
+use crate::model::{Code, Driver, Error, Model, Provider, Result};
+use crate::registry::Vault;
 
 const HIDDEN: &str = "[key]";
 /// A shorter key is a word such as `ollama` that a local server is given for form's sake, and a model may use it.
@@ -26,8 +25,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(catalogue: &Catalogue, vault: &Vault, name: &str, kind: Kind) -> Result<Self> {
-        let (model, provider) = catalogue.usable(name, kind)?;
+    pub fn new(name: &str, model: &Model, provider: &Provider, vault: &Vault) -> Result<Self> {
         let key = vault.key_of(&model.provider, provider)?;
         if key.is_none() && provider.driver != Driver::OpenaiCompatible {
             return Err(Error::new(Code::NoKey, format!("the provider `{}` has no key", model.provider))

@@ -13,11 +13,10 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use super::loader::{DEFAULTS_SOURCE, Loader, Reload};
 use crate::api::sources::Loaded;
 use crate::model::name::check_title;
 use crate::model::{Code, Error, ErrorKind, Label, Result};
-use crate::registry::sources::Reload;
-use crate::registry::{DEFAULTS_SOURCE, Registry};
 use signals::{News, Signals};
 use source::{QUIET, Source};
 
@@ -72,33 +71,32 @@ impl Settings {
 }
 
 /// Loads the watched files, then keeps following them until `stop`.
-pub async fn start(registry: &Arc<Registry>, settings: &Settings, stop: &CancellationToken) -> Result<()> {
+pub(super) async fn start(loader: &Arc<Loader>, settings: &Settings, stop: &CancellationToken) -> Result<()> {
     let sources = settings.sources()?;
     // A refusal would otherwise stay in the status for ever. In a cluster, the file may be another node's.
-    let state = registry.state();
-    for file in state
-        .files
-        .keys()
-        .filter(|_| registry.cluster().is_none())
+    for file in loader
+        .refused_files()
+        .iter()
+        .filter(|_| loader.registry.cluster().is_none())
         .filter(|file| *file.source != *DEFAULTS_SOURCE && !sources.iter().any(|source| source.owns(file)))
     {
-        registry.forget_refusal(file).await?;
+        loader.forget_refusal(file).await?;
     }
     if sources.is_empty() {
         return Ok(());
     }
     let signals = Signals::new(sources.iter().map(|source| source.root.clone()).collect());
     let mut watcher =
-        Watcher { registry: registry.clone(), sources, signals, next_look: Instant::now(), rested: Instant::now() };
+        Watcher { loader: loader.clone(), sources, signals, next_look: Instant::now(), rested: Instant::now() };
     watcher.look().await;
     watcher.settle().await;
     watcher.load(None).await;
-    tokio::spawn(stop.clone().run_until_cancelled_owned(watcher.run(registry.reload_requests())));
+    tokio::spawn(stop.clone().run_until_cancelled_owned(watcher.run(loader.reload_requests())));
     Ok(())
 }
 
 struct Watcher {
-    registry: Arc<Registry>,
+    loader: Arc<Loader>,
     sources: Vec<Source>,
     signals: Signals,
     next_look: Instant,
@@ -129,7 +127,7 @@ impl Watcher {
             let report = self.load(reload.as_ref()).await;
             if let Some(Reload { reply, .. }) = reload {
                 // The caller may have gone.
-                let _ = reply.send(report.into_answer(self.registry.state().revision));
+                let _ = reply.send(report.into_answer(self.loader.registry.revision()));
             }
         }
     }
@@ -177,14 +175,14 @@ impl Watcher {
         let mut progress = true;
         while std::mem::take(&mut progress) {
             for source in &mut self.sources {
-                progress |= source.load(&self.registry, reload, &mut report).await;
+                progress |= source.load(&self.loader, reload, &mut report).await;
             }
         }
         let more_is_coming = reload.is_none() && self.next_due().is_some();
         for source in &mut self.sources {
-            source.record_refusals(&self.registry, more_is_coming, reload, &mut report).await;
+            source.record_refusals(&self.loader, more_is_coming, reload, &mut report).await;
         }
-        self.registry.save_copies();
+        self.loader.save_copies();
         report
     }
 }

@@ -13,9 +13,11 @@ use super::folder::{self, Entry, Listing, Reading, Stamp};
 use super::signals::Signals;
 use crate::api::sources::Pushed;
 use crate::formats::Parsed;
-use crate::model::{Caller, Code, Digest, Error, Label, Name, Permission, Scope, SourceFile, Warning};
-use crate::state::NOW;
+use crate::model::{Code, Digest, Error, Label, Name, Scope, SourceFile, Warning};
+use crate::query::Reader;
 
+/// Stands for the revision at which a refused file was last tried, so that it is tried again in any case.
+const NEVER: u64 = u64::MAX;
 /// How long a file must stay as it is before it is read.
 pub const QUIET: Duration = Duration::from_millis(120);
 /// The same, while its writer has not closed it.
@@ -76,8 +78,8 @@ impl Tracked {
         matches!(self.stage, Stage::Settling).then(|| self.since + quiet())
     }
 
-    fn is_readable_by(&self, caller: &Caller) -> bool {
-        self.gives.iter().all(|(name, scope)| caller.may(Permission::Read, name, scope))
+    fn is_readable_by(&self, reader: Reader) -> bool {
+        self.gives.iter().all(|(name, scope)| reader.may_read(name, scope))
     }
 
     fn unsettle(&mut self) {
@@ -146,7 +148,7 @@ impl Source {
     fn retry_all(&mut self) {
         for file in self.files.values_mut() {
             if let Stage::Refused(refusal) = &mut file.stage {
-                refusal.tried = NOW;
+                refusal.tried = NEVER;
             }
         }
     }
@@ -201,7 +203,7 @@ impl Source {
                     error,
                     digest,
                     prompts: Vec::new(),
-                    tried: NOW,
+                    tried: NEVER,
                     recorded: false,
                 })),
             };

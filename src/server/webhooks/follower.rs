@@ -6,13 +6,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::WebhookService;
 use super::send::Sender;
 use crate::api::webhooks::WebhookMessage;
 use crate::api::{Cursor, Notice};
 use crate::log::write_private;
 use crate::model::{Code, Error, Patterns, Result};
+use crate::query::{PublicCommit, StoredWebhook};
 use crate::registry::Registry;
-use crate::registry::webhooks::Webhook;
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -21,12 +22,14 @@ const UNSAVED: u64 = 1000;
 const STANDBY_SAVE: Duration = Duration::from_secs(1);
 
 struct Follower<'a> {
+    service: &'a WebhookService,
     registry: &'a Registry,
-    webhook: &'a Webhook,
+    webhook: &'a StoredWebhook,
 }
 
-pub async fn run(registry: Arc<Registry>, webhook: Webhook) {
-    let follower = Follower { registry: &registry, webhook: &webhook };
+pub async fn run(service: Arc<WebhookService>, webhook: StoredWebhook) {
+    let registry = &*service.registry;
+    let follower = Follower { service: &service, registry, webhook: &webhook };
     let Some(mut delivers) = registry.cluster().map(|cluster| cluster.delivers.subscribe()) else {
         return follower.deliver().await;
     };
@@ -51,11 +54,10 @@ impl Follower<'_> {
     /// While another node delivers, keeps its cursor here too.
     async fn stand_by(&self) {
         let mut saved = self.saved_place().unwrap_or_default();
-        self.registry.webhook_progress().reached(self.webhook, saved);
+        self.service.progress.reached(self.webhook, saved);
         loop {
             tokio::time::sleep(STANDBY_SAVE).await;
-            let reached =
-                self.registry.webhook_progress().of(self.webhook).delivered.min(self.registry.state().revision);
+            let reached = self.service.progress.of(self.webhook).delivered.min(self.registry.revision());
             if reached > saved {
                 saved = self.save(reached).unwrap_or(saved);
             }
@@ -65,27 +67,26 @@ impl Follower<'_> {
     async fn follow(&self) -> Result<()> {
         let registry = self.registry;
         let webhook = self.webhook;
-        let endpoint = registry.webhook_endpoint(webhook)?;
+        let endpoint = self.service.endpoint(webhook)?;
         let sender = Sender::new(&endpoint)?;
         let mut revisions = registry.revisions();
         let mut revision = self.starting_place(endpoint.is_restored)?;
         let mut saved = revision;
         loop {
-            registry.webhook_progress().reached(webhook, revision);
+            self.service.progress.reached(webhook, revision);
             if revisions.wait_for(|head| *head > revision).await.is_err() {
                 return Ok(());
             }
             revision += 1;
-            let commit = registry.stored.commit(revision)?;
-            let mut notices = registry.public_notices(&registry.state(), &commit);
+            let PublicCommit { time, mut notices, .. } = registry.inspect(|daemon| daemon.public_commit(revision))?;
             notices.retain(|notice| concerns(&endpoint.names, notice));
             let is_due = !notices.is_empty() || revision - saved >= UNSAVED;
             for data in notices {
-                let message = WebhookMessage { kind: data.kind.clone(), timestamp: commit.time(), data };
+                let message = WebhookMessage { kind: data.kind.clone(), timestamp: time, data };
                 while let Err(error) = sender.send(&message).await {
                     self.back_off(&error).await;
                 }
-                registry.webhook_progress().delivered(webhook);
+                self.service.progress.delivered(webhook);
             }
             if is_due {
                 saved = self.save(revision)?;
@@ -96,28 +97,27 @@ impl Follower<'_> {
     /// Without a cursor of this history it starts where it was created. After a restore, it has already had those
     /// events under other ids, so it starts at the end.
     fn starting_place(&self, is_restored: bool) -> Result<u64> {
-        let elsewhere = Some(self.registry.webhook_progress().of(self.webhook).delivered).filter(|it| *it > 0);
+        let elsewhere = Some(self.service.progress.of(self.webhook).delivered).filter(|it| *it > 0);
         match self.saved_place().max(elsewhere) {
             Some(revision) => Ok(revision),
-            None => self.save(if is_restored { self.registry.state().revision } else { self.webhook.created }),
+            None => self.save(if is_restored { self.registry.revision() } else { self.webhook.created }),
         }
     }
 
     fn saved_place(&self) -> Option<u64> {
-        let cursor: Cursor =
-            std::fs::read_to_string(self.registry.webhook_cursor_file(self.webhook)).ok()?.parse().ok()?;
-        self.registry.place_of(&self.registry.state(), &cursor).ok()
+        let cursor: Cursor = std::fs::read_to_string(self.service.cursor_file(self.webhook)).ok()?.parse().ok()?;
+        self.registry.inspect(|daemon| daemon.reader().place_of(&cursor)).ok()
     }
 
     /// In place, so that no write is still under way once the follower has been stopped.
     fn save(&self, revision: u64) -> Result<u64> {
-        let file = self.registry.webhook_cursor_file(self.webhook);
+        let file = self.service.cursor_file(self.webhook);
         let cursor = self.registry.cursor(revision);
         tokio::task::block_in_place(|| write_private(&file, cursor.to_string().as_bytes())).map(|()| revision)
     }
 
     async fn back_off(&self, error: &Error) {
-        let failures = self.registry.webhook_progress().failed(self.webhook, error);
+        let failures = self.service.progress.failed(self.webhook, error);
         if error.code == Code::WebhookGone {
             return std::future::pending().await;
         }

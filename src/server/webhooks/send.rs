@@ -8,12 +8,12 @@ use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use sha2::Sha256;
 
+use super::settings::Endpoint;
 use crate::api::Notice;
 use crate::api::webhooks::WebhookMessage;
 use crate::client::{causes, http_client};
 use crate::model::{Code, Error, Result};
 use crate::registry::now;
-use crate::registry::webhooks::Endpoint;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -54,7 +54,11 @@ function useSaved(target, named, starter) {
       const response = await send("GET", "prompt", { query: { ...target, at }, signal });
       const prompt = await response.json();
       const number = named || liveVersion(prompt) || prompt.latest;
-      if (!number) throw { status: 403, detail: "it has only drafts, and reading those needs `prompt:update`" };
+      if (!number)
+        throw {
+          status: 403,
+          detail: "it has only drafts, and reading those needs `prompt:update`, or `prompt:read` with `prompt:promote`",
+        };
       const revision = at ?? response.headers.get("Promptd-Revision") ?? undefined;
       return { prompt, version: await readVersion(target, number, { at: revision, signal }) };
     } catch (/** @type {any} */ error) {

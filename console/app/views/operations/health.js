@@ -111,7 +111,17 @@ export function Health() {
   const status = useRead("status", {}, { present: true, live: false, every: 3000 });
   const [consumers, { rights }, isOffline] = [useConsumers(), useRights(), connection.use() === "offline"];
   const page = (
-    /** @type {any} */ { version, revision, storage_error, nats, files, webhooks = [], workers, cluster },
+    /** @type {any} */ {
+      version,
+      revision,
+      storage_error,
+      nats,
+      files,
+      webhooks = [],
+      workers,
+      cluster,
+      warnings = [],
+    },
   ) => {
     const seesFiles = rights?.everywhere.some((it) => ["prompt:read", "audit:read"].includes(it));
     /** @type {Part[]} */
@@ -130,6 +140,7 @@ export function Health() {
       clusterPart(cluster),
     ];
     const faults = parts.flatMap((part) => part.faults ?? []).filter(Boolean);
+    faults.push(...warnings.map((/** @type {{message: string}} */ it) => it.message));
     if (isOffline) faults.unshift("The daemon cannot be reached. What follows is the last that it said.");
     const fine = rights?.admin ? "All is well." : "All that this token can see is well.";
     return html`<${Notice} tone=${faults.length ? "bad" : "live"}>

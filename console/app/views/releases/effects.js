@@ -2,6 +2,7 @@
 import { count, html, loadStyle, useState } from "../../lib/html.js";
 import { Changes } from "../../ui/changes.js";
 import { Badge, Button } from "../../ui/parts.js";
+import { Notice, Sentence } from "../../ui/states.js";
 import { layerOf, PromptLink, serves } from "./words.js";
 
 await loadStyle(new URL("../releases.css", import.meta.url));
@@ -29,6 +30,10 @@ export function Diffs({ diffs = {} }) {
       <${Changes} changes=${changes} />`,
   );
 }
+
+/** @param {{warnings?: {message: string}[]}} props */
+export const Warnings = ({ warnings = [] }) =>
+  warnings.map((it) => html`<${Notice} tone="draft"><${Sentence} text=${it.message} /><//>`);
 
 /** @param {{steps: any[]}} props */
 export const Steps = ({ steps }) =>

@@ -7,7 +7,7 @@ import { Changes } from "../../ui/changes.js";
 import { ReasonDialog } from "../../ui/dialog.js";
 import { Badge, Button, Page, Time } from "../../ui/parts.js";
 import { Notice, Sentence, Show } from "../../ui/states.js";
-import { Affects, StepLine, Steps } from "./effects.js";
+import { Affects, StepLine, Steps, Warnings } from "./effects.js";
 import { Rollout } from "./rollout.js";
 import { Byline } from "./words.js";
 
@@ -42,7 +42,7 @@ export const Inbox = ({ proposals }) =>
   </ul>`;
 
 /** @param {{proposal: any}} props */
-function Standing({ proposal: { status, closed, blocked, cannot_approve, steps } }) {
+function ReviewStatus({ proposal: { status, closed, blocked, cannot_approve, steps } }) {
   const isPresent = !useAsOf();
   if (blocked) return html`<${Notice} tone="bad">It can no longer be approved. <${Sentence} text=${blocked} /><//>`;
   if (!closed) {
@@ -82,7 +82,8 @@ export function Proposal({ id }) {
       <${Badge} tone=${tone}>${status}<//> <${Byline} ...${proposed} />`;
   return html`<${Page} title="Proposal ${id}" heading=${heading} lead=${lead} actions=${actions}>
     <${Show} of=${found}>
-      ${(/** @type {any} */ proposal) => html`<${Standing} proposal=${proposal} />
+      ${(/** @type {any} */ proposal) => html`<${ReviewStatus} proposal=${proposal} />
+        <${Warnings} warnings=${proposal.warnings} />
         ${proposal.affects && html`<${Affects} affects=${proposal.affects} />`}
         <${Steps} steps=${proposal.steps} />
         ${proposal.project && html`<${ProjectLine} project=${proposal.project} />`}

@@ -5,8 +5,8 @@ import { html, useRef, useState } from "../../lib/html.js";
 import { go, href } from "../../lib/router.js";
 import { Dialog, ReasonDialog } from "../../ui/dialog.js";
 import { Button } from "../../ui/parts.js";
-import { Failure, Loading, Notice, Sentence, toast } from "../../ui/states.js";
-import { Affects, StepLine, Steps } from "./effects.js";
+import { Failure, Loading, Notice, toast } from "../../ui/states.js";
+import { Affects, StepLine, Steps, Warnings } from "./effects.js";
 import { Rollout } from "./rollout.js";
 
 /** @param {{status: number}} error */
@@ -25,7 +25,7 @@ const Released = ({ revision, steps, onClose }) =>
 /** @param {{tried: {needs_approval?: boolean, warnings: any[], steps: any[], affects: any[]}}} props */
 const Preview = ({ tried: { needs_approval, warnings, steps, affects } }) =>
   html`${needs_approval && html`<${Notice}>A policy asks for approval. This goes live once someone else approves it.<//>`}
-    ${warnings.map((it) => html`<${Notice} tone="draft"><${Sentence} text=${it.message} /><//>`)}
+    <${Warnings} warnings=${warnings} />
     ${steps.length + affects.length > 0 && html`<${Affects} affects=${affects} /><${Steps} steps=${steps} />`}`;
 
 /**

@@ -38,13 +38,13 @@ impl Node {
         let mut bytes = 0;
         while let Some(message) = messages.next().await {
             let message = message?.ok_or_else(|| unavailable("the stream ends sooner than it did"))?;
-            if message.sequence > self.place().sequence + 1 || self.tasks.is_closed() {
+            if message.sequence > self.place().sequence + 1 || self.queue.tasks.is_closed() {
                 // A purge moves the place to start from, and reading on would ask for each message that it removed.
                 return self.take(message);
             }
             bytes += message.frame.as_ref().map_or(0, |frame| frame.bytes.len());
             self.take(message)?;
-            if bytes >= SYNC_BYTES || self.thread.unsynced.commits.len() >= SYNC_COMMITS {
+            if bytes >= SYNC_BYTES || self.committer.unsynced.commits.len() >= SYNC_COMMITS {
                 self.sync()?;
                 bytes = 0;
             }
@@ -62,8 +62,8 @@ impl Node {
             Some(entry) => entry,
             None if part > 0 => return Ok(()),
             None => {
-                let is_needed = matches!(kind, Kind::Snapshot(revision) if revision > self.state.revision);
-                let spool = is_needed.then(|| Spool::create(&self.thread.stored.log)).transpose()?;
+                let is_needed = matches!(kind, Kind::Snapshot(revision) if revision > self.state.revision());
+                let spool = is_needed.then(|| Spool::create(&self.committer.stored.log)).transpose()?;
                 Partial { id, parts: 0, bytes: Vec::new(), spool }
             }
         };
@@ -81,9 +81,9 @@ impl Node {
             (Kind::Batch, _) => {
                 let batch = Batch::from_bytes(&entry.bytes)?;
                 self.check_follows(&batch)?;
-                let stored = Staged { blobs: &self.thread.unsynced.blobs, stored: &*self.thread.stored };
+                let stored = Staged { blobs: &self.committer.unsynced.blobs, stored: &*self.committer.stored };
                 self.state = batch.applied_to(self.state.clone(), &stored)?;
-                self.thread.unsynced.extend(batch);
+                self.committer.unsynced.extend(batch);
                 Ok(())
             }
             (Kind::Erasure, _) => {
@@ -100,25 +100,25 @@ impl Node {
     /// Fails unless the batch starts where this node's log ends. A log without commits takes the stream's history.
     fn check_follows(&mut self, batch: &Batch) -> Result<()> {
         let Some(first) = batch.commits.first().map(|sealed| &sealed.commit) else { return self.check_tip() };
-        if first.revision != self.state.revision + 1 {
+        if first.revision != self.state.revision() + 1 {
             return Err(self.gap());
         }
-        if first.previous != self.state.head {
-            return Err(diverged(format!("revision {} is another commit there", self.state.revision)));
+        if first.previous != self.state.head() {
+            return Err(diverged(format!("revision {} is another commit there", self.state.revision())));
         }
         let history = self.place().tip.history.clone();
-        if history != self.thread.stored.log.history() {
+        if history != self.committer.stored.log.history() {
             self.check_history(&history)?;
             self.sync()?;
-            self.replace(self.thread.stored.log.replacement(&history, None)?)?;
+            self.replace(self.committer.stored.log.replacement(&history, None)?)?;
         }
         Ok(())
     }
 
     /// Fails unless this node has all that the stream has up to its place.
     pub(super) fn check_tip(&mut self) -> Result<()> {
-        let revision = self.state.revision;
-        let head = self.state.head;
+        let revision = self.state.revision();
+        let head = self.state.head();
         match &self.place().tip {
             tip if tip.revision != revision => Err(self.gap()),
             tip if tip.head != head => Err(diverged(format!("revision {revision} is another commit there"))),
@@ -127,7 +127,7 @@ impl Node {
     }
 
     fn gap(&self) -> Error {
-        let revision = self.state.revision;
+        let revision = self.state.revision();
         unavailable(format!("the stream lacks what follows revision {revision}, until a node that has it refills it"))
     }
 }

@@ -30,8 +30,8 @@ pub fn leave_cluster(log: &Log) -> Result<()> {
 
 impl Node {
     pub(super) async fn inspect(&mut self) -> Result<()> {
-        if !self.thread.is_open {
-            self.thread.recover()?;
+        if !self.committer.is_open {
+            self.committer.recover()?;
             self.reload();
         }
         let stream = self.cluster.stream()?;
@@ -48,7 +48,7 @@ impl Node {
             self.sync()?;
             self.find_place(&stream, &info).await?;
         }
-        while self.place().sequence < last && !self.tasks.is_closed() {
+        while self.place().sequence < last && !self.queue.tasks.is_closed() {
             self.follow(last).await?;
         }
         self.check_tip()?;
@@ -56,8 +56,8 @@ impl Node {
         self.enrol()?;
         self.cluster.standing.send_modify(|standing| {
             standing.confirmed = started;
-            standing.newest = self.state.revision;
-            // A long way was gone, so more may have come meanwhile.
+            standing.newest = self.state.revision();
+            // If catching up took long, more commits may have come meanwhile, and the node is not ready yet.
             standing.is_catching_up &= started.elapsed() > super::INSPECTION;
             standing.has_joined = true;
         });
@@ -67,13 +67,13 @@ impl Node {
     }
 
     fn enrol(&self) -> Result<()> {
-        let file = self.thread.stored.log.beside(MEMBER_FILE);
+        let file = self.committer.stored.log.beside(MEMBER_FILE);
         if self.cluster.standing.borrow().has_joined || file.exists() { Ok(()) } else { write_private(&file, b"") }
     }
 
     pub(super) fn check_history(&self, history: &str) -> Result<()> {
-        let own = self.thread.stored.log.history();
-        if self.state.revision == 0 || history == own {
+        let own = self.committer.stored.log.history();
+        if self.state.revision() == 0 || history == own {
             return Ok(());
         }
         Err(diverged(format!("the stream has the history {history}, and this node {own}")))
@@ -81,13 +81,13 @@ impl Node {
 
     async fn find_place(&mut self, stream: &Stream, info: &Info) -> Result<()> {
         let contents = info.state;
-        let revision = self.state.revision;
+        let revision = self.state.revision();
         let (tip, is_cut) = last_tip(stream, contents).await?;
         let at = |sequence, tip| Some(Place { stream: info.created.clone(), sequence, tip, entry: None });
         if tip.revision > 0 {
             self.check_history(&tip.history)?;
         }
-        if tip.revision <= revision && self.thread.stored.log.hash_at(tip.revision)? != tip.head {
+        if tip.revision <= revision && self.committer.stored.log.hash_at(tip.revision)? != tip.head {
             return Err(diverged(format!("revision {} is another commit there", tip.revision)));
         }
         self.cluster.standing.send_modify(|standing| standing.newest = tip.revision);
@@ -97,15 +97,16 @@ impl Node {
             self.place = at(contents.last_seq, tip);
             return if revision > 0 { self.refill().await } else { Ok(()) };
         }
-        let (sequence, own) =
-            match first_with(stream, revision, tip.base.max(contents.first_seq), contents.last_seq).await? {
-                // From the start of that entry, unless this node has it. What follows may hold answers but no commit.
-                Some(frame) if frame.is_last && frame.tip.revision == revision && revision > 0 => {
-                    (frame.sequence, frame.tip)
-                }
-                Some(frame) => (frame.sequence - frame.part - 1, Tip { revision, head: self.state.head, ..frame.tip }),
-                None => return Err(unavailable("the stream changed while it was being read")),
-            };
+        let (sequence, own) = match first_with(stream, revision, tip.base.max(contents.first_seq), contents.last_seq)
+            .await?
+        {
+            // From the start of that entry, unless this node has it. What follows may hold answers but no commit.
+            Some(frame) if frame.is_last && frame.tip.revision == revision && revision > 0 => {
+                (frame.sequence, frame.tip)
+            }
+            Some(frame) => (frame.sequence - frame.part - 1, Tip { revision, head: self.state.head(), ..frame.tip }),
+            None => return Err(unavailable("the stream changed while it was being read")),
+        };
         self.place = at(sequence, own);
         let is_far = tip.revision > revision && (contents.last_seq - sequence > NEAR || tip.revision - revision > NEAR);
         self.cluster.standing.send_modify(|standing| standing.is_catching_up |= is_far);
@@ -114,8 +115,8 @@ impl Node {
 
     /// The stream is new, or has lost commits. Only the node that has the most may fill it.
     fn check_may_fill(&mut self, tip: &Tip) -> Result<()> {
-        let revision = self.state.revision;
-        let is_member = self.thread.stored.log.beside(MEMBER_FILE).exists();
+        let revision = self.state.revision();
+        let is_member = self.committer.stored.log.beside(MEMBER_FILE).exists();
         if tip.revision > 0 && tip.revision < revision && !is_member {
             let cause =
                 format!("the stream ends at revision {}, and this node went on alone to {revision}", tip.revision);

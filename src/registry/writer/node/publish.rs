@@ -1,18 +1,15 @@
-//! Deciding the writes that wait, and getting them into the stream.
+//! Getting decided writes into the stream.
 
 use std::io::Read;
 use std::time::{Duration, Instant};
 
 use super::{Node, RETRY};
 use crate::cluster::{ANSWER_TIMEOUT, FRAME_FORMAT, Frame, Kind, Message, Tip, halts, unavailable};
-use crate::log::{Batch, random};
-use crate::model::{Code, Error, ErrorKind, Result};
-use crate::registry::now;
-use crate::registry::writer::{BATCH_WRITES, Task, contained};
+use crate::log::random;
+use crate::model::{Code, Error, Result};
+use crate::registry::writer::committer::Decided;
 use crate::state::State;
 
-/// A batch is closed once it holds this much text, so that a turn stays short.
-const ENTRY_BYTES: usize = 1 << 20;
 /// For how long other nodes wait for this one's turn to end. It grows with each race that is lost.
 const TURN: Duration = Duration::from_secs(2);
 
@@ -38,49 +35,32 @@ impl Node {
         self.cluster.is_turn_of(self.ticket)
     }
 
-    pub(super) async fn publish_waiting(&mut self) -> Result<()> {
-        if matches!(self.waiting.front(), Some(Task::Erase(..))) {
-            return self.erase().await;
-        }
-        let mut state = self.state.clone();
-        let mut batch = Batch::default();
-        let mut answers = Vec::new();
-        let mut bytes = 0;
-        let now = now();
-        for task in self.waiting.iter().take(BATCH_WRITES) {
-            let Task::Write(job, _) = task else { break };
-            answers.push(contained(|| self.thread.add(job, now, &mut state, &mut batch, &mut bytes)));
-            if bytes >= ENTRY_BYTES {
-                break;
-            }
-        }
+    /// See `JetStream::settle` for the result.
+    pub(super) async fn publish_batch(
+        &mut self,
+        Decided { state, batch, .. }: Decided,
+        has_conflict: bool,
+    ) -> Result<Option<Result<()>>> {
         let tip = self.tip_after(&state);
-        let has_conflict = answers.iter().any(|it| it.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict));
         let keeps_turn = has_conflict && self.cluster.has_turn_lease();
-        let landed = match self.publish(Kind::Batch, &mut &*batch.to_bytes(), tip, keeps_turn).await {
-            Ok(false) => return Ok(()),
+        match self.publish(Kind::Batch, &mut &*batch.to_bytes(), tip, keeps_turn).await {
+            Ok(false) => Ok(None),
             Ok(true) => {
                 self.state = state;
-                self.thread.unsynced.extend(batch);
-                self.sync()
+                self.committer.unsynced.extend(batch);
+                Ok(Some(self.sync()))
             }
-            Err(error) if is_unknown(&error) => Err(error),
-            Err(error) => return Err(error),
-        };
-        for (answer, task) in answers.into_iter().zip(std::iter::from_fn(|| self.waiting.pop_front())) {
-            if let Task::Write(_, reply) = task {
-                let _ = reply.send(landed.clone().and(answer));
-            }
+            Err(error) if is_unknown(&error) => Ok(Some(Err(error))),
+            Err(error) => Err(error),
         }
-        landed
     }
 
     /// What the stream will say once it has the next entry, which leads to `state`.
     pub(super) fn tip_after(&mut self, state: &State) -> Tip {
-        let history = self.thread.stored.log.history().into();
+        let history = self.committer.stored.log.history().into();
         let place = self.place();
         let base = if place.tip.revision == 0 { place.sequence + 1 } else { place.tip.base };
-        Tip { history, revision: state.revision, head: state.head, base, holds_erased: place.tip.holds_erased }
+        Tip { history, revision: state.revision(), head: state.head(), base, holds_erased: place.tip.holds_erased }
     }
 
     /// Publishes one entry. False if another came first, which has then been applied. After an error that
@@ -164,7 +144,7 @@ impl Node {
                 Ok(Fate::Unknowable) => {
                     return Err(unavailable("the stream was lost or purged before it could be read"));
                 }
-                Err(fault) if halts(&fault) || self.note(&fault, started) || self.tasks.is_closed() => {
+                Err(fault) if halts(&fault) || self.note(&fault, started) || self.queue.tasks.is_closed() => {
                     return Err(fault);
                 }
                 Err(_) => tokio::time::sleep(RETRY).await,

@@ -14,7 +14,7 @@ use super::publish::is_unknown;
 use crate::cluster::{Contents, Kind, Tip, diverged, unavailable, waiting};
 use crate::log::{Batch, Log, Replacement};
 use crate::model::{Code, Digest, Error, Result, encode};
-use crate::registry::writer::{Task, contained};
+use crate::registry::writer::erase::DecidedErasure;
 use crate::state::State;
 
 const SPOOL_FILE: &str = "snapshot";
@@ -67,9 +67,9 @@ impl Node {
         let history = self.place().tip.history.clone();
         self.check_history(&history)?;
         self.cluster.standing.send_modify(|standing| standing.is_catching_up = true);
-        let replacement = self.thread.stored.log.replacement(&history, Some(&spool.path))?;
-        if replacement.log.hash_at(self.state.revision)? != self.state.head {
-            return Err(diverged(format!("revision {} is another commit there", self.state.revision)));
+        let replacement = self.committer.stored.log.replacement(&history, Some(&spool.path))?;
+        if replacement.log.hash_at(self.state.revision())? != self.state.head() {
+            return Err(diverged(format!("revision {} is another commit there", self.state.revision())));
         }
         self.replace(replacement)
     }
@@ -77,43 +77,36 @@ impl Node {
     pub(super) fn replace(&mut self, replacement: Replacement) -> Result<()> {
         let mut state = State::default();
         replacement.log.catch_up(&mut state, u64::MAX)?;
-        let synced = self.thread.stored.log.replace(replacement)?;
-        self.thread.start_afresh(state, &synced);
+        let synced = self.committer.stored.log.replace(replacement)?;
+        self.committer.start_afresh(state, &synced);
         self.reload();
         synced
     }
 
     pub(super) fn rewrite(&mut self, batch: &Batch, replies: &HashSet<Digest>) -> Result<()> {
         self.sync()?;
-        let rewritten = self.thread.rewrite(batch, replies);
+        let rewritten = self.committer.rewrite(batch, replies);
         self.reload();
         rewritten
     }
 
-    /// The erasure at the front of the queue. It keeps the turn from the search until the stream is clean.
-    pub(super) async fn erase(&mut self) -> Result<()> {
-        self.sync()?;
-        self.cluster.hold_turn();
-        let Some(Task::Erase(erasure, _)) = self.waiting.front() else { return Ok(()) };
-        let prepared = contained(|| self.thread.prepare_erasure(erasure));
-        let (kind, bytes, tip) = match &prepared {
-            Ok(it) => {
+    /// See `JetStream::settle` for the result.
+    pub(super) async fn erase(&mut self, erasure: Option<&DecidedErasure>) -> Result<Option<Result<()>>> {
+        let (kind, bytes, tip) = match erasure {
+            Some(it) => {
                 let tip = Tip { holds_erased: true, ..self.tip_after(&it.state) };
                 (Kind::Erasure, encode(&(&it.replies, ByteBuf::from(it.batch.to_bytes()))), tip)
             }
-            Err(_) => (Kind::Batch, Batch::default().to_bytes(), self.tip_after(&self.state.clone())),
+            None => (Kind::Batch, Batch::default().to_bytes(), self.tip_after(&self.state.clone())),
         };
-        let done = match (self.publish(kind, &mut &*bytes, tip, true).await, &prepared) {
-            (Ok(false), _) => return Ok(()),
+        let done = match (self.publish(kind, &mut &*bytes, tip, true).await, erasure) {
+            (Ok(false), _) => return Ok(None),
             (Err(error), _) if !is_unknown(&error) => return Err(error),
-            (Ok(true), Ok(it)) => self.finish_erasure(&it.batch, &it.replies).await,
+            (Ok(true), Some(it)) => self.finish_erasure(&it.batch, &it.replies).await,
             (published, _) => published.map(drop),
         };
         self.cluster.end_turn();
-        if let Some(Task::Erase(_, reply)) = self.waiting.pop_front() {
-            let _ = reply.send(done.clone().and(prepared.map(|it| it.report)));
-        }
-        done
+        Ok(Some(done))
     }
 
     async fn finish_erasure(&mut self, batch: &Batch, replies: &HashSet<Digest>) -> Result<()> {
@@ -134,7 +127,7 @@ impl Node {
         if !self.has_turn() {
             return Err(waiting("another node is filling the stream"));
         }
-        tracing::warn!(revision = self.state.revision, "filling the stream from this node's log");
+        tracing::warn!(revision = self.state.revision(), "filling the stream from this node's log");
         self.publish_snapshot().await
     }
 
@@ -171,8 +164,8 @@ impl Node {
         let overtaken = || waiting("another node wrote to the stream during a snapshot");
         self.cluster.hold_turn();
         self.place().entry = None;
-        let mut spool = Spool::create(&self.thread.stored.log)?;
-        self.thread.stored.log.backup(&spool.path, &|_, _| ())?;
+        let mut spool = Spool::create(&self.committer.stored.log)?;
+        self.committer.stored.log.backup(&spool.path, &|_, _| ())?;
         spool.file = File::open(&spool.path).map_err(failed)?;
 
         let before = self.place().tip.clone();

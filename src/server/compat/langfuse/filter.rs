@@ -5,12 +5,11 @@ use std::cmp::Ordering;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::versions::{Versions, type_of};
+use super::versions::{id_of, labels_of, type_of};
 use super::wire::List;
 use crate::model::name::{nfc, quoted};
 use crate::model::{Code, Error, Result, Time, json, limits};
-use crate::registry::Stored;
-use crate::state::Version;
+use crate::query::{Version, VisibleLine};
 
 const CONDITIONS: usize = 32;
 
@@ -126,21 +125,21 @@ impl Written {
 }
 
 impl Condition {
-    pub fn holds(&self, stored: &Stored, versions: Versions, version: &Version) -> Result<bool> {
-        let millis = |revision| stored.commit(revision).map(|commit| commit.millis as f64);
+    pub fn holds<'a>(&self, line: VisibleLine<'a>, version: &'a Version) -> Result<bool> {
+        let millis = |revision| line.time_of(revision).map(|time| time.0 as f64);
         Ok(match self {
-            Self::Texts(TextColumn::Id, test) => test.passes(&[versions.id(version)]),
-            Self::Texts(TextColumn::Name, test) => test.passes(&[&*versions.header.name]),
+            Self::Texts(TextColumn::Id, test) => test.passes(&[id_of(line.name(), version.number)]),
+            Self::Texts(TextColumn::Name, test) => test.passes(&[&**line.name()]),
             Self::Texts(TextColumn::Type, test) => {
-                test.passes(type_of(versions.state, stored, version)?.map(|kind| kind.to_string()).as_slice())
+                test.passes(type_of(line, version)?.map(|kind| kind.to_string()).as_slice())
             }
-            Self::Texts(TextColumn::Labels, test) => test.passes(&versions.labels(version).collect::<Vec<_>>()),
-            Self::Texts(TextColumn::Tags, test) => test.passes(&versions.header.details.tags),
+            Self::Texts(TextColumn::Labels, test) => test.passes(&labels_of(line, version).collect::<Vec<_>>()),
+            Self::Texts(TextColumn::Tags, test) => test.passes(&line.details().tags),
             Self::Number(column, orders, number) => {
                 let own = match column {
                     NumberColumn::Version => version.number.into(),
                     NumberColumn::Created => millis(version.revision)?,
-                    NumberColumn::Updated => millis(versions.updated(version))?,
+                    NumberColumn::Updated => millis(line.updated(version))?,
                 };
                 orders.contains(&own.total_cmp(number))
             }

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use crate::api::Nothing;
 use crate::model::{Code, Error, ErrorKind, Problem};
 use crate::server::http::{ErrorStyle, Id, Json, Operation, Output, Query, Routes, failed, json_response};
+use crate::server::renderer::Renderer;
 
 pub fn add(routes: &mut Routes) {
     routes.errors = ErrorStyle {
@@ -32,13 +33,13 @@ pub fn add(routes: &mut Routes) {
 }
 
 fn add_prompts(routes: &mut Routes) {
-    routes.add(
+    routes.of::<Renderer>().add(
         "GET /api/public/v2/prompts/{*name}",
         "Langfuse: fetch a prompt",
-        |registry, call, (Id(name), Query(request))| async move { fetch::fetch(&registry, &call, &name, &request) },
+        |renderer, call, (Id(name), Query(request))| async move { fetch::fetch(&renderer, &call, &name, &request) },
     );
     routes.add("POST /api/public/v2/prompts", "Langfuse: add a version", |registry, call, Json(request)| async move {
-        writes::create(&registry, call, request).await
+        writes::create(&registry, &call, request).await
     });
     routes.add(
         "PATCH /api/public/v2/prompts/{*name}",
@@ -50,11 +51,11 @@ fn add_prompts(routes: &mut Routes) {
         "Langfuse: withdraw a version, or archive the prompt",
         |registry, call, (Id(name), Query(request))| async move { writes::delete(&registry, &call, &name, &request).await },
     );
-    routes.add("GET /api/public/v2/prompts", "Langfuse: list prompts by page", |registry, call, Query(request)| {
-        registry.read_aside(move |registry| list::by_page(registry, &call, &request).map(Json))
+    routes.read_aside("GET /api/public/v2/prompts", "Langfuse: list prompts by page", |reader, Query(request)| {
+        list::by_page(reader, &request).map(Json)
     });
-    routes.add("GET /api/public/v3/prompts", "Langfuse: list prompts by cursor", |registry, call, Query(request)| {
-        registry.read_aside(move |registry| list::by_cursor(registry, &call, &request).map(Json))
+    routes.read_aside("GET /api/public/v3/prompts", "Langfuse: list prompts by cursor", |reader, Query(request)| {
+        list::by_cursor(reader, &request).map(Json)
     });
 }
 

@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::template::Template;
 use crate::api::page_size;
 use crate::model::diff::{Change, diff};
-use crate::model::{Content, Result, Section, Store, Time, encode, limits, unless_erased};
-use crate::registry::Registry;
-use crate::state::{NOW, Position, Timeline, Version};
+use crate::model::{Content, Result, Section, Time, encode, limits, unless_erased};
+use crate::query::{LabelMove, Version};
 
 #[derive(Serialize, JsonSchema)]
 pub struct TemplateCache {
@@ -61,49 +60,39 @@ struct Step {
     changes: Vec<Change>,
 }
 
-fn moves<'a>(template: &Template<'a>) -> &'a Timeline<Position> {
-    template.prompt.base.history(template.label).expect("the label is set")
-}
-
-pub fn cache(registry: &Registry, template: &Template) -> Result<TemplateCache> {
+pub fn cache(template: &Template) -> Result<TemplateCache> {
     let sorted = template.content.system.sorted();
     let texts: Vec<&str> = sorted.into_iter().filter(|section| section.is_enabled()).map(Section::text).collect();
-    let (moved, _) = moves(template).entry(NOW).expect("a timeline is never empty");
-    let last_modified = registry.stored.commit(*moved)?.time();
+    let moved = template.line.moves(template.label).next().expect("the label is set");
+    let last_modified = template.line.time_of(moved.revision)?;
     Ok(TemplateCache { prompt: texts.join("\n\n"), version: template.version.number, last_modified })
 }
 
-pub fn history(registry: &Registry, template: &Template, page: &Page) -> Result<TemplateHistory> {
-    let stored = &registry.stored;
-    let after = page.after.unwrap_or(0);
-    let version_at = |revision| template.prompt.base.labelled(template.label, revision);
-    let content = |version: Option<&Version>| version.map(|it| stored.content(&it.content)).transpose();
-    let later: Vec<_> = moves(template).newest_first().take_while(|(revision, _)| *revision > after).collect();
-
+pub fn history(Template { line, label, .. }: &Template, page: &Page) -> Result<TemplateHistory> {
+    let content = |version: Option<&Version>| unless_erased(version.map(|version| line.content(version)).transpose());
+    let later: Vec<_> = line.moves(label).take_while(|it| it.revision > page.after.unwrap_or(0)).collect();
     let mut history = Vec::new();
     let mut bytes = 0;
-    for (count, (revision, position)) in later.into_iter().rev().enumerate() {
+    for (count, label_move) in later.iter().rev().enumerate() {
+        let LabelMove { revision, before, after, is_rollback } = *label_move;
         if count == page_size(page.limit) || bytes > limits::REQUEST_BYTES {
             return Ok(TemplateHistory { history, next: Some(revision - 1) });
         }
-        let new = version_at(*revision);
-        let commit = stored.commit(*revision)?;
-        let saved = new.map(|version| stored.commit(version.revision)).transpose()?;
+        let moved = line.moved(label_move)?;
+        let saved = after.map(|version| line.saved(version)).transpose()?;
         // A draft that is promoted without a reason goes live for the one that it was saved with.
-        let reason = commit.reason.or_else(|| saved.as_ref().filter(|_| !position.rollback)?.reason);
-        let reason = reason.map(|reason| stored.text(&reason)).transpose()?;
-        let sides = unless_erased(content(version_at(revision - 1)))?.zip(unless_erased(content(new))?);
-        for step in sides.map_or_else(erased_steps, |(old, new)| steps(old, new)) {
-            let generated = || if position.rollback { "rollback".into() } else { step.action.replace('_', " ") };
+        let reason = moved.reason.or_else(|| saved.as_ref().filter(|_| !is_rollback)?.reason.clone());
+        for step in content(before)?.zip(content(after)?).map_or_else(erased_steps, |(old, new)| steps(old, new)) {
+            let generated = || if is_rollback { "rollback".into() } else { step.action.replace('_', " ") };
             let entry = HistoryEntry {
-                version: position.version,
+                version: after.map(|version| version.number),
                 reason: reason.clone().unwrap_or_else(generated),
                 step,
-                timestamp: commit.time(),
-                actor: commit.actor.subject.to_string(),
-                author: saved.as_ref().map(|saved| saved.actor.subject.to_string()),
-                rollback: position.rollback,
-                revision: *revision,
+                timestamp: moved.time,
+                actor: moved.actor.clone(),
+                author: saved.as_ref().map(|saved| saved.actor.clone()),
+                rollback: is_rollback,
+                revision,
             };
             bytes += encode(&entry).len();
             history.push(entry);

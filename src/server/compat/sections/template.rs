@@ -8,16 +8,14 @@ use serde::Serialize;
 use crate::api::edits::{EditPrompt, Edited};
 use crate::formats::sectioned::TEMPLATES;
 use crate::model::name::quoted;
-use crate::model::{Code, Content, Error, Label, Name, Permission, Reference, Result, Scope, Store, Warning};
-use crate::registry::{Call, Registry};
-use crate::render::View;
-use crate::state::{NOW, Prompt, State, Version};
+use crate::model::{Code, Content, Error, Label, Name, Result, Scope, Warning};
+use crate::query::{Reader, Version, VisibleLine};
 
 /// The template of a request that names none.
 pub const MAIN: &str = "main";
 
 pub struct Template<'a> {
-    pub prompt: &'a Prompt,
+    pub line: VisibleLine<'a>,
     pub label: &'a Label,
     pub version: &'a Version,
     pub content: Arc<Content>,
@@ -54,43 +52,31 @@ pub fn name_of(key: &str) -> Result<Name> {
 }
 
 /// The label that the template's watched file moves, so that a reload shows in reads and an edit merges with the
-/// file. Without a watched file it is the default label. Pushed files have no record of acceptance.
-fn label_of<'a>(state: &State, prompt: &'a Prompt) -> &'a Label {
-    let fed = prompt.base.claims.iter().filter(|claim| prompt.base.labelled(&claim.file.label, NOW).is_some());
-    let watched = fed.filter_map(|claim| Some((state.files.get(&claim.file)?.accepted?.revision, &claim.file.label)));
-    watched.max().map_or(&prompt.header.now().default_label, |(_, label)| label)
-}
-
-fn may_read(call: &Call, name: &Name) -> bool {
-    [Permission::Read, Permission::Update].iter().any(|held| call.caller.may(*held, name, &Scope::default()))
+/// file. Without a watched file it is the default label.
+fn label_of(line: VisibleLine<'_>) -> &Label {
+    line.watched_label().unwrap_or(line.default_label())
 }
 
 /// The keys of the live templates that the caller may read, in order.
-pub fn keys(call: &Call) -> Vec<String> {
-    let all = call.state.prompts_from(TEMPLATES, NOW).take_while(|(_, header)| header.name.starts_with(TEMPLATES));
-    all.filter(|(_, header)| !header.archived && may_read(call, &header.name))
-        .filter(|(prompt, _)| prompt.base.labelled(label_of(&call.state, prompt), NOW).is_some())
-        .map(|(_, header)| header.name[TEMPLATES.len()..].into())
+pub fn keys(reader: Reader) -> Vec<String> {
+    let readable =
+        reader.lines(Scope::default(), TEMPLATES, "").filter(|line| !line.is_archived() && line.has_readable_text());
+    readable
+        .filter(|line| line.labelled(label_of(*line)).is_ok())
+        .map(|line| line.name()[TEMPLATES.len()..].into())
         .collect()
 }
 
-pub fn read<'a>(registry: &Registry, call: &'a Call, key: &str) -> Result<Template<'a>> {
-    let name = name_of(key)?;
-    let base = Scope::default();
-    if !may_read(call, &name) {
-        call.caller.require(Permission::Read, &name, &base)?;
-    }
-    let (prompt, _) = call.state.live(&name, NOW)?;
-    let label = label_of(&call.state, prompt);
-    let version =
-        View { state: &call.state, at: NOW, scopes: &[] }.pick(&Reference::label(&name, label), &base)?.version;
-    Ok(Template { prompt, label, version, content: registry.stored.content(&version.content)? })
+pub fn read<'a>(reader: Reader<'a>, key: &str) -> Result<Template<'a>> {
+    let line = reader.live_base(&name_of(key)?)?;
+    let (label, version) = line.labelled(label_of(line))?;
+    Ok(Template { line, label, version, content: line.content(version)? })
 }
 
 /// A request to edit the template, with no edits yet. The history shows `what` if there is no `reason`.
-pub fn edit(call: &Call, key: &str, reason: Option<String>, what: &str) -> Result<EditPrompt> {
+pub fn edit(reader: Reader, key: &str, reason: Option<String>, what: &str) -> Result<EditPrompt> {
     let name = name_of(key)?;
-    let label = call.state.find(&name, NOW).map(|prompt| label_of(&call.state, prompt).clone());
+    let label = reader.line(&name, &Scope::default()).ok().map(|line| label_of(line).clone());
     let reason = reason.filter(|reason| !reason.trim().is_empty()).or_else(|| Some(what.into()));
     Ok(EditPrompt { label, reason, ..EditPrompt::new(name, Vec::new()) })
 }

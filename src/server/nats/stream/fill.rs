@@ -91,7 +91,7 @@ impl Keeper<'_> {
                 Sent::Through(revision) => {
                     self.reached(revision);
                     // Short of the end of the log, commits without events prove nothing about the stream.
-                    if revision == self.edge.registry.state().revision {
+                    if revision == self.edge.registry.revision() {
                         self.worked();
                     }
                 }

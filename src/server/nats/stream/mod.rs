@@ -20,7 +20,6 @@ use futures_util::StreamExt;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::outbox::stamp;
 use super::{Edge, Fault, HEARTBEAT, LOG_TARGET, plain};
 
 pub use mark::Mark;
@@ -189,12 +188,12 @@ impl<'a> Keeper<'a> {
         };
         let Some((history, mark)) = Mark::read(&message.headers) else { return Ok(None) };
         let registry = &self.edge.registry;
-        if may_lag && history == registry.history() && mark.revision > registry.state().revision {
+        if may_lag && history == registry.history() && mark.revision > registry.revision() {
             return Err("it has events of commits that this node does not have yet".into());
         }
         let is_ours = history == registry.history()
-            && (1..=registry.state().revision).contains(&mark.revision)
-            && *mark.stamp == stamp(&*registry.stored.commit(mark.revision)?);
+            && (1..=registry.revision()).contains(&mark.revision)
+            && *mark.stamp == registry.inspect(|daemon| daemon.stamp(mark.revision))?;
         if !is_ours {
             // The connection has no echo, so any heartbeat is another daemon's. No other node of a cluster sends one.
             let mut beats = self.client.subscribe(self.edge.subjects.head.clone()).await?;

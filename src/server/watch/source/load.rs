@@ -7,11 +7,11 @@ use futures_util::StreamExt;
 
 use super::{Refusal, Source, Stage};
 use crate::api::sources::{Loaded, Pushed};
-use crate::model::{Caller, Code, Digest, Error, ErrorKind, Result, SourceFile};
-use crate::registry::Registry;
-use crate::registry::sources::{Reload, digest_of};
+use crate::decide;
+use crate::model::{Code, Digest, Error, ErrorKind, Result, SourceFile, Warning};
+use crate::registry::Call;
+use crate::server::loader::{Loader, Reload, digest_of};
 use crate::server::watch::Report;
-use crate::state::NOW;
 
 /// How long a refusal is held back while files that may lift it are still arriving.
 const GRACE: Duration = Duration::from_secs(1);
@@ -22,14 +22,14 @@ const OWN_FAULTS: [Code; 4] = [Code::TemplateSyntax, Code::Unsupported, Code::To
 
 /// Whether the fault is the daemon's, so that the same file may load a moment later.
 fn is_passing(error: &Error) -> bool {
-    matches!(error.kind, ErrorKind::Busy | ErrorKind::Unavailable)
+    matches!(error.kind, ErrorKind::Busy | ErrorKind::Unavailable) || error.code == Code::LostRace
 }
 
 impl Source {
     /// Tries the files that were read, and the refused ones if the registry has changed. Tells whether another
     /// round may get further.
-    pub async fn load(&mut self, registry: &Registry, reload: Option<&Reload>, report: &mut Report) -> bool {
-        let revision = registry.state().revision;
+    pub async fn load(&mut self, loader: &Loader, reload: Option<&Reload>, report: &mut Report) -> bool {
+        let revision = loader.registry.revision();
         let fresh = self.files.values().filter_map(|file| match &file.stage {
             Stage::Read(prompts) => Some((file, prompts)),
             _ => None,
@@ -44,7 +44,7 @@ impl Source {
             // Of two files with the same prompt, the second waits a round, and then finds it taken.
             if tracked.gives.iter().all(|line| !lines.contains(line)) {
                 lines.extend(&tracked.gives);
-                attempts.push(self.attempt(registry, &tracked.entry.path, prompts, reload));
+                attempts.push(self.attempt(loader, &tracked.entry.path, prompts, reload));
             }
         }
         let results: Vec<_> = futures_util::stream::iter(attempts).buffered(AT_ONCE).collect().await;
@@ -63,11 +63,15 @@ impl Source {
                         tracing::info!(source = ?self.name, file = ?path, revision = loaded.revision, "loaded a file");
                         loaded.warnings.iter().for_each(|warning| self.log(warning));
                     }
-                    if reload.is_some_and(|reload| self.files[&path].is_readable_by(&reload.caller)) {
+                    let reader = reload.map(|reload| loader.registry.serving_reader(&reload.call));
+                    if let Some(reader) = reader.filter(|reader| self.files[&path].is_readable_by(*reader)) {
                         report.loaded.prompts.extend(loaded.prompts);
                         report.loaded.proposals.extend(loaded.proposals);
                         report.loaded.unchanged += loaded.unchanged;
-                        report.loaded.warnings.extend(loaded.warnings);
+                        // The source was told of every layer that its file strands.
+                        let may_be_told =
+                            |warning: &Warning| warning.code != decide::STRANDED_OVERRIDE || reader.sees_every_layer();
+                        report.loaded.warnings.extend(loaded.warnings.into_iter().filter(may_be_told));
                     }
                 }
                 Err(error) => {
@@ -84,30 +88,28 @@ impl Source {
 
     async fn attempt(
         &self,
-        registry: &Registry,
+        loader: &Loader,
         path: &str,
         prompts: &[Pushed],
         reload: Option<&Reload>,
     ) -> (String, Result<Loaded>) {
         let file = self.file(path);
-        let forced_by = reload.filter(|it| it.force && self.may_force(&it.caller, prompts)).map(|it| &*it.caller);
+        let may_force =
+            |call: &&Call| prompts.iter().all(|it| loader.registry.planner(call).may_force(&it.prompt, &self.label));
+        let forced_by = reload.filter(|reload| reload.force).map(|reload| &reload.call).filter(may_force);
         let loaded = async {
-            self.check_owner(registry, &file, prompts)?;
-            registry.load_file(&file, Some(self.files[path].entry.stamp.modified), prompts, forced_by).await
+            self.check_owner(loader, &file, prompts)?;
+            loader.load_file(&file, Some(self.files[path].entry.stamp.modified), prompts, forced_by).await
         };
         (path.into(), loaded.await)
     }
 
-    fn may_force(&self, caller: &Caller, prompts: &[Pushed]) -> bool {
-        prompts.iter().all(|it| caller.may_set_label(&it.prompt.name, &it.prompt.scope, &self.label))
-    }
-
     /// Two files with one prompt would overwrite each other, so the one that had it keeps it.
-    fn check_owner(&self, registry: &Registry, file: &SourceFile, prompts: &[Pushed]) -> Result<()> {
-        let state = registry.state();
+    fn check_owner(&self, loader: &Loader, file: &SourceFile, prompts: &[Pushed]) -> Result<()> {
+        let call = loader.registry.call_as_system();
         let taken = prompts.iter().filter_map(|Pushed { prompt, .. }| {
-            let owner = &state.find(&prompt.name, NOW)?.line(&prompt.scope)?.claim(&self.label)?.file;
-            let other = self.files.get(&*owner.path).filter(|_| self.owns(owner) && owner != file)?;
+            let owner = loader.registry.planner(&call).other_file(file, prompt)?;
+            let other = self.files.get(&*owner.path)?;
             other.gives.contains(&(prompt.name.clone(), prompt.scope.clone())).then(|| {
                 let error = Error::new(Code::DuplicatePrompt, format!("{} gives this prompt too", owner.path));
                 prompt.locate(&file.path, &error)
@@ -119,7 +121,7 @@ impl Source {
     /// Makes the log's refusals those of now. What cannot be written is tried again in the next round.
     pub async fn record_refusals(
         &mut self,
-        registry: &Registry,
+        loader: &Loader,
         more_is_coming: bool,
         reload: Option<&Reload>,
         report: &mut Report,
@@ -127,7 +129,7 @@ impl Source {
         let mut refused = HashSet::new();
         for error in &self.errors {
             let file = self.file(error.place.file.as_deref().unwrap_or_default());
-            registry.refuse_file(&file, Digest::default(), error).await.ok();
+            loader.refuse_file(&file, Digest::default(), error).await.ok();
             report.errors.push(error.clone());
             refused.insert(file);
         }
@@ -135,7 +137,9 @@ impl Source {
         let label = &self.label;
         for (path, tracked) in &mut self.files {
             let file = || SourceFile { source: source.clone(), label: label.clone(), path: path.as_str().into() };
-            let is_readable = reload.is_some_and(|reload| tracked.is_readable_by(&reload.caller));
+            let reader = reload
+                .map(|reload| loader.registry.serving_reader(&reload.call))
+                .filter(|reader| tracked.is_readable_by(*reader));
             let refusal = match &mut tracked.stage {
                 Stage::Refused(refusal) => refusal,
                 Stage::Settling => {
@@ -148,11 +152,11 @@ impl Source {
             };
             refused.insert(file());
             report.errors.extend(reload.map(|_| {
-                match is_readable {
+                match reader.is_some_and(|reader| reader.may_be_told(&refusal.error)) {
                     true => refusal.error.clone(),
                     // A conflict quotes the live text.
                     false => {
-                        Error::new(Code::FileRefused, "refused, and it holds a layer that this token may not read")
+                        Error::new(Code::FileRefused, "refused, over a prompt or layer that this token may not read")
                             .in_file(path)
                     }
                 }
@@ -161,18 +165,18 @@ impl Source {
             if !refusal.recorded && !is_early && !is_passing(&refusal.error) {
                 // The cause can quote a prompt, so it is for the log of commits, which needs a token.
                 tracing::warn!(?source, file = ?path, code = %refusal.error.code, "refused a file; `promptd status` says why");
-                refusal.recorded = registry.refuse_file(&file(), refusal.digest, &refusal.error).await.is_ok();
+                refusal.recorded = loader.refuse_file(&file(), refusal.digest, &refusal.error).await.is_ok();
             }
         }
-        let state = registry.state();
+
         let before = self.refused.take();
         // In a cluster the refusal may be of another node's copy. At the start there is no telling.
         let is_own = |file: &SourceFile| {
-            registry.cluster().is_none()
+            loader.registry.cluster().is_none()
                 || !self.files.contains_key(&*file.path) && before.as_ref().is_none_or(|before| before.contains(file))
         };
-        for (file, _) in state.files.iter().filter(|(file, it)| it.refused.is_some() && self.owns(file)) {
-            if !refused.contains(file) && is_own(file) && registry.forget_refusal(file).await.is_err() {
+        for file in loader.refused_files().iter().filter(|file| self.owns(file)) {
+            if !refused.contains(file) && is_own(file) && loader.forget_refusal(file).await.is_err() {
                 refused.insert(file.clone());
             }
         }
