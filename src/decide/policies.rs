@@ -101,8 +101,8 @@ impl Transaction<'_> {
         }
         let moved: HashSet<PromptId> = effect.moved().map(|(prompt, _)| prompt.id).collect();
         for case in self.guarded_changes(effect, Rule::Evaluation) {
-            if !case.after.label.is_some_and(|label| self.demands(Rule::Evaluation, &case.served.reference.name, label))
-            {
+            // Taking a label away serves no new version.
+            if case.after.label.is_none() {
                 continue;
             }
             if case.after.fault().is_some() && case.before.fault().is_none() {

@@ -143,7 +143,9 @@ impl Reader<'_> {
             notice.old_name.take_if(|name| !sees(name));
         }
         let mut view = EventView::new(notice, commit.time());
-        let with_remarks = self.may_read_remarks_of(event, commit.revision);
+        // A commit that opens a proposal ends with that event, and its reason is the proposal's.
+        let opened = commit.events.last().filter(|last| matches!(last, Event::ProposalOpened { .. }));
+        let with_remarks = [event].into_iter().chain(opened).all(|it| self.may_read_remarks_of(it, commit.revision));
         view.actor = Some(commit.actor.subject.to_string());
         view.actor_token = commit.actor.token;
         view.git.clone_from(&commit.git);

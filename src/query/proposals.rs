@@ -145,6 +145,12 @@ impl<'a> Reader<'a> {
 
     /// Whether the caller may read the reasons for and against it, which are about the versions that it would release.
     pub(super) fn may_read_proposal_remarks(self, proposal: &Proposal) -> bool {
+        if status(proposal, NOW) != ProposalStatus::Approved {
+            let caller = self.caller;
+            return self.each_step(proposal, |name, scope, _| {
+                caller.reads_drafts(name, scope) || caller.may(Permission::AuditRead, name, scope)
+            });
+        }
         self.each_step(proposal, |name, scope, (line, event)| {
             let numbers = match event {
                 Event::LabelMoved { to, split, .. } => Position::new(*to, split.clone()).versions(),

@@ -83,7 +83,15 @@ impl<'a> Reader<'a> {
                 self.caller.require_read(&reference.name, &scopes).map(|()| request.key.as_deref().map(bucket_of))?
             }
         };
-        self.selected(self.view(&scopes).select_for(reference, bucket), bucket)
+        let view = self.view(&scopes);
+        let selection = view.select_for(reference, bucket);
+        // A draft's broken link would tell of its text, so the refusal of the draft comes first.
+        if selection.is_err()
+            && let Ok(root) = view.pick_root(reference, bucket)
+        {
+            self.require_servable(&root)?;
+        }
+        self.selected(selection, bucket)
     }
 
     /// One selection for each set of keys, with their buckets. The first is the one for no key.
@@ -166,7 +174,8 @@ impl<'a> Reader<'a> {
         if self.caller.may_in_some_scope(Permission::Update, name) {
             Ok(())
         } else {
-            self.caller.require(Permission::Update, name, &Scope::default())
+            // The name may come from a receipt, so the refusal does not repeat it.
+            Err(Error::forbidden("a run needs `prompt:update` on the prompt, and this token lacks it"))
         }
     }
 }

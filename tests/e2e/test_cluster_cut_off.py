@@ -161,7 +161,9 @@ def test_several_reads_at_once_get_no_more_than_each_alone(cut_off, route, asked
 
 
 def test_a_subscription_gets_only_what_labels_point_at(cut_off):
-    wants = [[{"ref": ref}, None] for ref in ("p", "p@1", "p@3")]
+    for ref in ("p@1", "p@3"):
+        refused(cut_off.api.post("/v1/subscribe", json={"wants": [[{"ref": ref}, None]]}), 503, "cut_off")
+    wants = [[{"ref": "p"}, None]]
     with cut_off.api.stream("POST", "/v1/subscribe", json={"wants": wants}) as answer:
         first = next(json.loads(line[5:]) for line in answer.iter_lines() if line.startswith("data:"))
     assert "live text" in str(first)

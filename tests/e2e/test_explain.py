@@ -48,7 +48,8 @@ def test_text_that_reaches_no_render_is_only_for_its_readers(api):
     api.publish("p", '{% include "piece@stable" %}')
     assert parts(api)["off"]["value"] == "b"
     seen = parts(api.grant("prompt:read", names="p"))
-    assert (seen["on"]["value"], seen["off"]["value"]) == ("a", None)
+    assert seen["on"]["value"] == "a"
+    assert "off" not in seen
 
 
 def test_edits_build_up_and_take_back_a_layers_overrides(api):

@@ -109,6 +109,8 @@ def test_the_rights_are_the_native_ones(lf, api):
     reader = Routes(api.grant("prompt:read", names="team/**"))
     editor = Routes(api.grant("prompt:read", "prompt:create", "prompt:update", "prompt:delete", names="team/**"))
     promoter = Routes(api.grant("prompt:read", "prompt:promote"))
+    blind_promoter = Routes(api.grant("prompt:promote"))
+    assert promoter.text("team/p", label="latest") == "draft"
     assert (reader.text("team/p"), reader.versions()) == ("live", {"team/p": [1]})
     assert ok(reader.get("/v3/prompts"))["data"][0]["latestVersion"] == 1
     assert editor.text("team/p", label="latest") == "draft"
@@ -120,7 +122,7 @@ def test_the_rights_are_the_native_ones(lf, api):
         reader.fetch("absent"),
         reader.create("team/p", "x"),
         reader.relabel("team/p", 2),
-        promoter.relabel("team/p", 2),
+        blind_promoter.relabel("team/p", 2),
         promoter.remove("team/p", version=2),
         editor.create("team/p", "x", "production"),
         editor.create("team/q", link("other", label="production")),

@@ -1,5 +1,7 @@
 """A personal template is its own prompt, whoever else uses its name."""
 
+import json
+
 import pytest
 from support.daemon import ok, refused
 from support.releases import approve, guard, releaser, revert
@@ -199,3 +201,16 @@ def test_an_archived_template_stays_archived_when_a_shared_prompt_takes_its_name
         api.cli("push", tmp_path)
     assert api.text("notes") == "shared"
     assert names(api, U1, archived=True) == ["notes"]
+
+
+@pytest.mark.parametrize("base_is_late", [False, True])
+def test_a_users_watched_file_is_a_layer_whichever_file_loads_first(start_daemon, tmp_path, base_is_late):
+    section = {"name": "system", "content": "{{> part}}" if base_is_late else "shared", "overridable": ["user"]}
+    (tmp_path / "a.md").write_text("---\nprompt_name: p\nscope: user:u1\n---\nmine")
+    (tmp_path / "p.json").write_text(json.dumps({"syntax": "plain", "system": [section]}))
+    api = start_daemon("--watch", f"files={tmp_path}").api
+    if base_is_late:
+        api.publish("part", "shared")
+        ok(api.post("/v1/reload", json={}))
+    assert api.text("p") == "shared"
+    assert api.text("p", scopes={"user": "u1"}) == "mine"

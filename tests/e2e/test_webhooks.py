@@ -164,7 +164,7 @@ def test_the_cli_sets_rotates_and_removes(api, daemon, listen):
         return body, headers
 
     assert last_delivery()[1]["x-key"] == "k"
-    assert api.cli("webhook", "set", "ci", receiver.url).stdout == ""
+    assert api.cli("webhook", "set", "ci", "--no-auth").stdout == ""
     assert Webhook(first).verify(*last_delivery()) and "x-key" not in last_delivery()[1]
     second = api.cli("webhook", "set", "ci", receiver.url, "--rotate-secret").stdout.strip()
     assert Webhook(second).verify(*last_delivery())

@@ -9,7 +9,8 @@ use crate::decide;
 use crate::decide::{Checked, Command, Planner, Save};
 use crate::formats::Prompt;
 use crate::model::diff::diff;
-use crate::model::{Content, Error, ErrorKind, Label, Permission, Result, SourceFile};
+use crate::model::{Content, Error, ErrorKind, Label, Level, Permission, Result, SourceFile};
+use crate::state::NOW;
 
 /// How to load some files.
 pub struct Load {
@@ -49,6 +50,11 @@ impl<'a> Planner<'a> {
     /// Whether the caller's push can change anything, as opposed to only checking.
     pub fn may_promote(self, prompt: &Prompt) -> bool {
         self.caller.may_in_some_scope(Permission::Promote, &prompt.name)
+    }
+
+    /// Whether loading it would give a user a new template, because no prompt has its name.
+    pub fn starts_template(self, Prompt { name, scope, .. }: &Prompt) -> bool {
+        scope.level() == Level::User && self.state.find(name, scope, NOW).is_none()
     }
 
     pub fn require_reloader(self) -> Result<()> {

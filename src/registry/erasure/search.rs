@@ -168,7 +168,7 @@ impl Search<'_> {
             revision: commit.revision,
             part,
             name: about.map(|about| about.prompt.name().clone()),
-            scope: event.and_then(|event| self.state.scope(event.topic().scope()?)).cloned(),
+            scope: about.and(event).and_then(|event| self.state.scope(event.topic().scope()?)).cloned(),
             version: match event {
                 Some(Event::VersionSaved { version, .. } | Event::VersionEvaluated { version, .. }) => Some(*version),
                 _ => None,

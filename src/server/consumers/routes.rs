@@ -25,7 +25,7 @@ pub fn add(routes: &mut Routes) {
     });
     routes.add("POST /v1/subscribe", "Follow plans as they change", move |consumers, call, Json(request)| {
         let stopped = stop.clone().cancelled_owned();
-        async move { Ok(Updates(admit_feed(consumers.subscribe(call, request)?)?.take_until(stopped).boxed())) }
+        async move { Ok(Updates(admit_feed(consumers.subscribe(call, request).await?)?.take_until(stopped).boxed())) }
     });
     routes.add("GET /v1/consumers", "Who runs what", |consumers, call, Query(request)| async move {
         consumers.list(&call, &request).await.map(Json)

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use futures_util::Stream;
+use futures_util::{Stream, StreamExt, stream};
 use prometheus_client::metrics::gauge::Gauge;
 
 use super::outcomes::{TAG_BYTES, failure};
@@ -40,6 +40,13 @@ struct Subscription {
 }
 
 impl Subscription {
+    /// What has changed since the last update. With no new revision it is empty, and only shows that the stream lives.
+    async fn update(&mut self, call: &Call) -> Result<Update> {
+        let head = call.revision();
+        let to_check = if self.sent.replace(head) == Some(head) { &mut [] } else { &mut self.wants[..] };
+        self.service.update(call, self.service.registry.serving_reader(call), to_check).await
+    }
+
     /// Counts it in or out, and gives the wants that are then followed in all.
     fn count(&self, sign: i64) -> i64 {
         let all = &self.service.subscriptions;
@@ -109,7 +116,7 @@ impl ConsumerService {
 
     /// An update at once, at each new revision, and at each `PULSE`. A slow reader skips revisions, and queues
     /// nothing. It ends once the token is revoked or has expired.
-    pub fn subscribe(
+    pub async fn subscribe(
         self: Arc<Self>,
         call: Call,
         request: Refresh,
@@ -118,22 +125,21 @@ impl ConsumerService {
         if request.at.is_some() {
             return Err(Error::new(Code::InvalidField, "a subscription starts at the present").in_field("at"));
         }
-        let start = (
-            self.registry.revisions(),
-            call.identity(),
-            Subscription { service: self, wants: request.wants, sent: None },
-        );
-        if start.2.count(1) > FOLLOWED_WANTS {
+        let revisions = self.registry.revisions();
+        let identity = call.identity();
+        let mut subscription = Subscription { service: self, wants: request.wants, sent: None };
+        if subscription.count(1) > FOLLOWED_WANTS {
             return Err(Error::busy(format!("subscriptions follow their limit of {FOLLOWED_WANTS} plans")));
         }
-        Ok(futures_util::stream::unfold(start, async |(mut revisions, identity, mut subscription)| {
-            let Subscription { service, wants, sent } = &mut subscription;
-            let _ = tokio::time::timeout(PULSE, revisions.wait_for(|head| Some(*head) > *sent)).await;
-            let call = service.registry.call_again(&identity).ok()?;
-            let head = call.revision();
-            let to_check = if sent.replace(head) == Some(head) { &mut [] } else { &mut wants[..] };
-            let update = service.update(&call, service.registry.serving_reader(&call), to_check).await.ok()?;
+        // The first update is made before the stream starts, so that a refusal of it can be the answer.
+        let first = subscription.update(&call).await?;
+        let start = (revisions, identity, subscription);
+        let later = stream::unfold(start, async |(mut revisions, identity, mut subscription)| {
+            let _ = tokio::time::timeout(PULSE, revisions.wait_for(|head| Some(*head) > subscription.sent)).await;
+            let call = subscription.service.registry.call_again(&identity).ok()?;
+            let update = subscription.update(&call).await.ok()?;
             Some((update, (revisions, identity, subscription)))
-        }))
+        });
+        Ok(stream::iter([first]).chain(later))
     }
 }

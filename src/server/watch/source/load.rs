@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use super::{Refusal, Source, Stage};
 use crate::api::sources::{Loaded, Pushed};
 use crate::decide;
-use crate::model::{Code, Digest, Error, ErrorKind, Result, SourceFile, Warning};
+use crate::model::{Code, Digest, Error, ErrorKind, Name, Result, SourceFile, Warning};
 use crate::registry::Call;
 use crate::server::loader::{Loader, Reload, digest_of};
 use crate::server::watch::Report;
@@ -25,6 +25,21 @@ fn is_passing(error: &Error) -> bool {
     matches!(error.kind, ErrorKind::Busy | ErrorKind::Unavailable) || error.code == Code::LostRace
 }
 
+/// A user's file is a layer if another file gives the base. Loaded before that one, it would start a personal template,
+/// so it is refused until then, like any other layer.
+fn check_bases_came_first(loader: &Loader, path: &str, prompts: &[Pushed], bases: &HashSet<&Name>) -> Result<()> {
+    let call = loader.registry.call_as_system();
+    let planner = loader.registry.planner(&call);
+    let has_own_base = |name: &Name| prompts.iter().any(|it| it.prompt.name == *name && it.prompt.scope.is_base());
+    let mut early = prompts.iter().map(|it| &it.prompt).filter(|prompt| {
+        planner.starts_template(prompt) && bases.contains(&prompt.name) && !has_own_base(&prompt.name)
+    });
+    early.next().map_or(Ok(()), |prompt| {
+        let message = format!("the file with the base of `{}` has not been loaded", prompt.name);
+        Err(prompt.locate(path, &Error::new(Code::PromptNotFound, message)))
+    })
+}
+
 impl Source {
     /// Tries the files that were read, and the refused ones if the registry has changed. Tells whether another
     /// round may get further.
@@ -38,13 +53,15 @@ impl Source {
             Stage::Refused(it) if it.tried != revision || is_passing(&it.error) => Some((file, &it.prompts)),
             _ => None,
         });
+        let given = self.files.values().flat_map(|file| &file.gives);
+        let bases: HashSet<&Name> = given.filter(|(_, scope)| scope.is_base()).map(|(name, _)| name).collect();
         let mut lines = HashSet::new();
         let mut attempts = Vec::new();
         for (tracked, prompts) in fresh.chain(retried).filter(|(_, prompts)| !prompts.is_empty()) {
             // Of two files with the same prompt, the second waits a round, and then finds it taken.
             if tracked.gives.iter().all(|line| !lines.contains(line)) {
                 lines.extend(&tracked.gives);
-                attempts.push(self.attempt(loader, &tracked.entry.path, prompts, reload));
+                attempts.push(self.attempt(loader, &tracked.entry.path, prompts, &bases, reload));
             }
         }
         let results: Vec<_> = futures_util::stream::iter(attempts).buffered(AT_ONCE).collect().await;
@@ -91,6 +108,7 @@ impl Source {
         loader: &Loader,
         path: &str,
         prompts: &[Pushed],
+        bases: &HashSet<&Name>,
         reload: Option<&Reload>,
     ) -> (String, Result<Loaded>) {
         let file = self.file(path);
@@ -99,6 +117,7 @@ impl Source {
         let forced_by = reload.filter(|reload| reload.force).map(|reload| &reload.call).filter(may_force);
         let loaded = async {
             self.check_owner(loader, &file, prompts)?;
+            check_bases_came_first(loader, path, prompts, bases)?;
             loader.load_file(&file, Some(self.files[path].entry.stamp.modified), prompts, forced_by).await
         };
         (path.into(), loaded.await)
