@@ -15,8 +15,10 @@ pub struct Etcd {
 
 impl Etcd {
     pub async fn start() -> Result<Self> {
-        let (address, peer) = (free_address()?, format!("http://{}", free_address()?));
-        let (url, mut command) = (format!("http://{address}"), command("etcd", Core::Any)?);
+        let address = free_address()?;
+        let peer = format!("http://{}", free_address()?);
+        let url = format!("http://{address}");
+        let mut command = command("etcd", Core::Any)?;
         command.args(["--name", "n", "--data-dir", "data", "--initial-cluster", &format!("n={peer}")]);
         command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
         command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);

@@ -225,7 +225,8 @@ pub async fn nginx(bytes: usize) -> Result<(Server, String)> {
     const PIECE: usize = 2000;
     let folder = folder()?;
     let address = free_address()?;
-    let (piece, body) = ("x".repeat(PIECE), "x".repeat(bytes % PIECE) + &"$piece".repeat(bytes / PIECE));
+    let piece = "x".repeat(PIECE);
+    let body = "x".repeat(bytes % PIECE) + &"$piece".repeat(bytes / PIECE);
     let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path temp;")).concat();
     let settings = format!(
         "daemon off; worker_processes 1; pid nginx.pid; error_log stderr; events {{}}
@@ -235,7 +236,8 @@ pub async fn nginx(bytes: usize) -> Result<(Server, String)> {
         }}"
     );
     fs::write(folder.path().join("nginx.conf"), settings)?;
-    let (mut command, url) = (command("nginx", Core::Server)?, format!("http://{address}"));
+    let mut command = command("nginx", Core::Server)?;
+    let url = format!("http://{address}");
     command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path());
     Ok((Server::start(command, folder, url.clone()).await?, url))
 }

@@ -19,7 +19,7 @@ pub const WANTS: usize = 1000;
 pub const ANSWER_BYTES: usize = 32 << 20;
 pub const FALLBACKS: usize = 100;
 /// The longest that a subscription is silent.
-pub const PULSE: Duration = Duration::from_secs(1);
+pub const KEEP_ALIVE: Duration = Duration::from_secs(1);
 /// The longest between two reports of a consumer.
 pub const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 

@@ -33,8 +33,7 @@ pub struct EditPrompt {
 
 impl EditPrompt {
     pub fn new(name: Name, edits: Vec<Edit>) -> Self {
-        let (label, scope, expect, from, draft, reason) = Default::default();
-        Self { name, edits, label, scope, expect, from, draft, reason }
+        Self { name, edits, label: None, scope: None, expect: None, from: None, draft: false, reason: None }
     }
 }
 

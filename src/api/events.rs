@@ -98,23 +98,21 @@ pub struct EventView {
 
 impl EventView {
     pub fn new(notice: Notice, time: Time) -> Self {
-        let (actor, actor_token, reason, git, source, file, cause, id, subject) = Default::default();
-        let (document, run, evaluation) = Default::default();
         Self {
             notice,
             time,
-            actor,
-            actor_token,
-            reason,
-            git,
-            source,
-            file,
-            cause,
-            id,
-            subject,
-            document,
-            run,
-            evaluation,
+            actor: None,
+            actor_token: None,
+            reason: None,
+            git: None,
+            source: None,
+            file: None,
+            cause: None,
+            id: None,
+            subject: None,
+            document: None,
+            run: None,
+            evaluation: None,
         }
     }
 }

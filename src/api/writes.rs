@@ -36,8 +36,18 @@ pub struct SaveVersion {
 
 impl SaveVersion {
     pub fn new(name: Name, content: Content) -> Self {
-        let (kind, scope, labels, parent, expect_latest, description, tags, reason) = Default::default();
-        Self { name, content, kind, scope, labels, parent, expect_latest, description, tags, reason }
+        Self {
+            name,
+            content,
+            kind: None,
+            scope: None,
+            labels: Vec::new(),
+            parent: None,
+            expect_latest: None,
+            description: None,
+            tags: None,
+            reason: None,
+        }
     }
 }
 

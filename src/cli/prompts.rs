@@ -50,9 +50,9 @@ pub enum Command {
     /// Give a prompt a new name, keeping its versions, labels and history
     Rename(manage::Rename),
     /// Stop serving and listing a prompt, keeping its history
-    Archive(manage::Target),
+    Archive(manage::PromptArguments),
     /// Serve an archived prompt again
-    Unarchive(manage::Target),
+    Unarchive(manage::PromptArguments),
     /// Set a prompt's description, tags or default label
     Describe(manage::Describe),
     /// Create the packaged prompts that are missing

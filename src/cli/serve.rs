@@ -82,7 +82,7 @@ impl Serve {
             () = &mut serving, if self.cluster.cluster => return Ok(()),
         };
         server.start_webhooks(&stop);
-        registry.open_doors();
+        registry.start_serving();
 
         tracing::info!(%address, history = registry.history(), revision = registry.revision(), "ready");
         if is_exposed {

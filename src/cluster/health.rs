@@ -18,7 +18,7 @@ const JOINING: Duration = Duration::from_secs(5);
 
 /// Kept by the writer.
 #[derive(Clone)]
-pub struct Standing {
+pub struct SyncStatus {
     pub history: String,
     pub revision: u64,
     /// The highest revision that the stream was seen to have.
@@ -33,19 +33,18 @@ pub struct Standing {
     pub stream: Option<StreamStatus>,
 }
 
-impl Standing {
+impl SyncStatus {
     pub(super) fn new() -> Self {
-        let (history, revision, newest, has_joined, is_catching_up, fault, stream) = Default::default();
         Self {
-            history,
-            revision,
-            newest,
+            history: Default::default(),
+            revision: 0,
+            newest: 0,
             confirmed: Instant::now(),
             started: Instant::now(),
-            has_joined,
-            is_catching_up,
-            fault,
-            stream,
+            has_joined: false,
+            is_catching_up: false,
+            fault: None,
+            stream: None,
         }
     }
 
@@ -73,15 +72,15 @@ impl Cluster {
     /// Ends once the node has something to serve: all that the stream has or, if it cannot get that, data of its own.
     /// Fails if the server or the stream is unfit.
     pub async fn joined(&self) -> Result<()> {
-        let mut changes = self.standing.subscribe();
+        let mut changes = self.sync_status.subscribe();
         loop {
-            let standing = changes.borrow_and_update().clone();
-            match (standing.state(), standing.fault) {
-                (NodeState::Halted, Some(fault)) if fault.code == Code::UnfitStream || standing.revision == 0 => {
+            let sync_status = changes.borrow_and_update().clone();
+            match (sync_status.state(), sync_status.fault) {
+                (NodeState::Halted, Some(fault)) if fault.code == Code::UnfitStream || sync_status.revision == 0 => {
                     return Err(fault);
                 }
                 (NodeState::Current | NodeState::Halted, _) => return Ok(()),
-                (NodeState::CutOff, _) if standing.revision > 0 => return Ok(()),
+                (NodeState::CutOff, _) if sync_status.revision > 0 => return Ok(()),
                 _ => drop(changes.changed().await),
             }
         }
@@ -89,34 +88,35 @@ impl Cluster {
 
     /// A node that is cut off stays ready: were NATS down, every node would be, and reads must go on.
     pub fn check_ready(&self) -> Result<()> {
-        let standing = self.standing.borrow();
-        match (standing.state(), &standing.fault) {
+        let sync_status = self.sync_status.borrow();
+        match (sync_status.state(), &sync_status.fault) {
             (NodeState::Halted, Some(fault)) => Err(fault.clone()),
-            (NodeState::CatchingUp, _) => {
-                Err(Error::new(Code::NotReady, format!("this node is catching up: {} commits to go", standing.lag())))
-            }
+            (NodeState::CatchingUp, _) => Err(Error::new(
+                Code::NotReady,
+                format!("this node is catching up: {} commits to go", sync_status.lag()),
+            )),
             _ => Ok(()),
         }
     }
 
     /// For how long the node has not known that it has every commit, if that is long.
     pub fn staleness(&self) -> Option<Duration> {
-        let standing = self.standing.borrow();
-        let stale = standing.confirmed.elapsed();
-        (stale >= CUT_OFF && standing.state() != NodeState::Current || standing.state() == NodeState::Halted)
+        let sync_status = self.sync_status.borrow();
+        let stale = sync_status.confirmed.elapsed();
+        (stale >= CUT_OFF && sync_status.state() != NodeState::Current || sync_status.state() == NodeState::Halted)
             .then_some(stale)
     }
 
     pub fn status(&self) -> ClusterStatus {
-        let standing = self.standing.borrow().clone();
+        let sync_status = self.sync_status.borrow().clone();
         ClusterStatus {
             node: self.name.clone(),
-            state: standing.state(),
-            error: standing.fault.as_ref().map(Error::to_string),
-            lag: standing.lag(),
-            stale_seconds: seconds(standing.confirmed.elapsed()),
-            nodes: self.nodes(standing.newest.max(standing.revision)),
-            stream: standing.stream,
+            state: sync_status.state(),
+            error: sync_status.fault.as_ref().map(Error::to_string),
+            lag: sync_status.lag(),
+            stale_seconds: seconds(sync_status.confirmed.elapsed()),
+            nodes: self.nodes(sync_status.newest.max(sync_status.revision)),
+            stream: sync_status.stream,
         }
     }
 }

@@ -3,11 +3,11 @@
 //! The stream alone decides what is committed. `registry/writer/node.rs` follows it and publishes to it, and
 //! `docs/cluster.md` tells the whole story.
 
+mod connection;
 mod frame;
 mod health;
 mod peers;
 mod stream;
-mod talk;
 mod turns;
 
 use std::collections::HashMap;
@@ -26,7 +26,7 @@ use crate::model::name::check_title;
 use crate::model::{Code, Digest, Error, ErrorKind, Result};
 
 pub use frame::{FRAME_FORMAT, Frame, Kind, Tip};
-pub use health::{Metrics, Standing};
+pub use health::{Metrics, SyncStatus};
 pub use peers::{Deliveries, GREETING, WebhookProgress};
 pub use stream::{ANSWER_TIMEOUT, Contents, Info, Message, Stream};
 pub use turns::TurnLease;
@@ -54,7 +54,7 @@ type TakeNote = Box<dyn Fn(&[u8]) + Send + Sync>;
 pub struct Cluster {
     pub name: String,
     pub replicas: usize,
-    pub standing: watch::Sender<Standing>,
+    pub sync_status: watch::Sender<SyncStatus>,
     /// Whether this is the node that sends events and webhooks.
     pub delivers: watch::Sender<bool>,
     pub deliveries: Arc<Mutex<Deliveries>>,
@@ -66,9 +66,9 @@ pub struct Cluster {
     started: i64,
     prefix: String,
     /// The subject on which nodes talk.
-    talk: Subject,
+    peer_subject: Subject,
     dial: Dial,
-    connection: Mutex<Result<talk::Connection>>,
+    connection: Mutex<Result<connection::Connection>>,
     peers: Mutex<HashMap<u64, peers::Peer>>,
     turn: Mutex<turns::Turn>,
     news: Notify,
@@ -87,7 +87,7 @@ impl Cluster {
         Ok(Arc::new(Self {
             name,
             replicas: settings.cluster_replicas.into(),
-            standing: watch::Sender::new(Standing::new()),
+            sync_status: watch::Sender::new(SyncStatus::new()),
             delivers: watch::Sender::new(false),
             deliveries: Arc::default(),
             server: watch::Sender::new(0),
@@ -95,7 +95,7 @@ impl Cluster {
             id: u64::from_le_bytes(random()),
             started: std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64),
             prefix: prefix.into(),
-            talk: format!("{prefix}.cluster").into(),
+            peer_subject: format!("{prefix}.cluster").into(),
             dial,
             connection: Mutex::new(Err(waiting("connecting to NATS"))),
             peers: Mutex::default(),

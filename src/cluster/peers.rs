@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Cluster;
-use super::talk::Word;
+use super::connection::Word;
 use crate::api::cluster::{NodeState, NodeStatus};
 use crate::api::webhooks::WebhookFailure;
 use crate::model::{Code, Digest, Error, Result};
@@ -65,15 +65,15 @@ impl Peer {
 
 impl Cluster {
     fn presence(&self) -> Presence {
-        let standing = self.standing.borrow().clone();
+        let sync_status = self.sync_status.borrow().clone();
         Presence {
             name: self.name.clone(),
             version: env!("CARGO_PKG_VERSION").into(),
             started: self.started,
-            state: standing.state(),
-            lag: standing.lag(),
-            history: standing.history,
-            revision: standing.revision,
+            state: sync_status.state(),
+            lag: sync_status.lag(),
+            history: sync_status.history,
+            revision: sync_status.revision,
             key: self.key.get().map(|(key, _)| *key).unwrap_or_default(),
             delivers: *self.delivers.borrow(),
             deliveries: self.deliveries.lock().clone(),
@@ -85,7 +85,7 @@ impl Cluster {
     }
 
     pub(super) fn heard(&self, from: u64, presence: Presence) {
-        let is_ours = presence.history == self.standing.borrow().history && presence.state != NodeState::Halted;
+        let is_ours = presence.history == self.sync_status.borrow().history && presence.state != NodeState::Halted;
         if is_ours {
             let is_new = !self.has_met_peers();
             let mut own = self.deliveries.lock();
@@ -127,7 +127,7 @@ impl Cluster {
     pub async fn keep_roles(self: Arc<Self>) {
         loop {
             self.forget_gone();
-            let state = self.standing.borrow().state();
+            let state = self.sync_status.borrow().state();
             let did = *self.delivers.borrow();
             let comes_first = |(id, peer): (&u64, &Peer)| {
                 peer.live().is_some_and(|it| {

@@ -6,8 +6,8 @@
 use std::time::{Duration, Instant};
 
 use super::Cluster;
+use super::connection::Word;
 use super::peers::Peer;
-use super::talk::Word;
 
 /// A ticket is shown again this often, and lapses if it is not. So a node that dies holds the others up only briefly.
 pub(super) const RENEWAL: Duration = Duration::from_millis(100);

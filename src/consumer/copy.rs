@@ -34,13 +34,12 @@ pub struct Coverage {
 
 impl LocalCopy {
     pub fn new(snapshot: Snapshot) -> Self {
-        let (missing, resubscribe, changed) = Default::default();
         Self {
             current: ArcSwap::from_pointee(snapshot),
-            missing,
+            missing: Default::default(),
             replaced: watch::Sender::new(()),
-            resubscribe,
-            changed,
+            resubscribe: Default::default(),
+            changed: Default::default(),
         }
     }
 

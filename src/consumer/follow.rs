@@ -11,22 +11,22 @@ use sse_stream::SseByteStream;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::copy::Coverage;
-use super::cues::Cues;
+use super::notifications::Notifications;
 use super::snapshot::{Changes, Link};
 use super::transport::unexpected;
 use super::{Shared, timed_out};
-use crate::api::consumers::PULSE;
+use crate::api::consumers::KEEP_ALIVE;
 use crate::client::causes;
 use crate::model::{Code, Error, Result};
 
 /// A connection that carries nothing for this long is dead.
-const SILENCE: Duration = PULSE.saturating_mul(5);
+const SILENCE: Duration = KEEP_ALIVE.saturating_mul(5);
 const RETRY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(2)];
 
-pub async fn run(shared: Arc<Shared>, cues: Option<Cues>) {
+pub async fn run(shared: Arc<Shared>, notifications: Option<Notifications>) {
     let follow = async {
-        match &cues {
-            Some(cues) => tokio::join!(cues.listen(), follow(&shared, Some(cues))).1,
+        match &notifications {
+            Some(notifications) => tokio::join!(notifications.listen(), follow(&shared, Some(notifications))).1,
             None => follow(&shared, None).await,
         }
     };
@@ -35,14 +35,14 @@ pub async fn run(shared: Arc<Shared>, cues: Option<Cues>) {
     shared.copy.close();
 }
 
-async fn follow(shared: &Shared, cues: Option<&Cues>) {
+async fn follow(shared: &Shared, notifications: Option<&Notifications>) {
     let mut pause = RETRY[0];
     loop {
         // The coverage takes in all that has asked for a new one so far.
         shared.copy.resubscribe.notified().now_or_never();
         let coverage = shared.copy.coverage();
-        let followed = match cues {
-            Some(cues) => refresh(shared, &coverage, cues).await,
+        let followed = match notifications {
+            Some(notifications) => refresh(shared, &coverage, notifications).await,
             None => subscribe(shared, &coverage).await,
         };
         if let Err(error) = followed {
@@ -107,13 +107,13 @@ async fn subscribe(shared: &Shared, coverage: &Coverage) -> Result<()> {
 }
 
 /// Asks once for what has changed, then waits for a reason to ask again.
-async fn refresh(shared: &Shared, coverage: &Coverage, cues: &Cues) -> Result<()> {
-    let heard = cues.subscribe();
+async fn refresh(shared: &Shared, coverage: &Coverage, notifications: &Notifications) -> Result<()> {
+    let heard = notifications.subscribe();
     let update = shared.within(Duration::ZERO, shared.remote.post("refresh", &coverage.request)).await?;
     let changes = Changes::new(update, &coverage.request.wants)?;
     let place = changes.place.clone();
     shared.copy.advance(coverage, changes, Link::to(&shared.remote), true);
-    if cues.take_if_ahead_of(&place) {
+    if notifications.take_if_ahead_of(&place) {
         return sleep(RETRY[0]).map(Ok).await;
     }
     tokio::select! {

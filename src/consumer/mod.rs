@@ -12,9 +12,9 @@
 //! ```
 
 mod copy;
-mod cues;
 mod disk;
 mod follow;
+mod notifications;
 mod options;
 mod report;
 mod rules;
@@ -98,7 +98,7 @@ impl Client {
         let remote =
             Remote::trusting(&options.url, &options.token, options.ca_file.as_deref())?.within(options.timeout);
         let file = disk::CacheFile::new(&options);
-        let cues = options.nats.map(cues::Cues::new).transpose()?;
+        let notifications = options.nats.map(notifications::Notifications::new).transpose()?;
         let start = inherited.cloned().or_else(|| file.as_ref()?.read()).unwrap_or_default();
         let edition = start.edition;
         start.place.iter().for_each(|place| remote.saw(place));
@@ -113,7 +113,7 @@ impl Client {
             stop: CancellationToken::new(),
             stopped: CancellationToken::new(),
         });
-        tokio::spawn(follow::run(shared.clone(), cues));
+        tokio::spawn(follow::run(shared.clone(), notifications));
         tokio::spawn(report::run(shared.clone(), edition));
         Ok(Self { _running: shared.stop.clone().drop_guard().into(), shared })
     }

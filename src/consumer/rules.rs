@@ -75,8 +75,16 @@ fn compile(name: &str, text: &str) -> Result<Arc<Program>> {
         system: vec![Part { place, syntax: Syntax::Jinja, text: text.into(), cache_break: false, skip_if_blank: None }],
         ..Unit::default()
     };
-    let (model, params, tools, tool_names, settings, config) = Default::default();
-    let plan = Plan { kind: Kind::Generative, units: vec![unit], model, params, tools, tool_names, settings, config };
+    let plan = Plan {
+        kind: Kind::Generative,
+        units: vec![unit],
+        model: None,
+        params: Default::default(),
+        tools: Default::default(),
+        tool_names: Default::default(),
+        settings: Default::default(),
+        config: Default::default(),
+    };
     Program::compile(plan.into()).map(Arc::new)
 }
 
@@ -85,16 +93,15 @@ impl Prompt {
     pub fn new(reference: &str, packaged: &str) -> Result<Self> {
         let default: Reference = reference.parse()?;
         let packaged = compile("(packaged)", packaged)?;
-        let (replacement, model, drivers, max_tokens, temperature) = Default::default();
         Ok(Self {
             reference: Ok(default.clone()),
             default,
-            replacement,
+            replacement: None,
             packaged,
-            model,
-            drivers,
-            max_tokens,
-            temperature,
+            model: None,
+            drivers: Default::default(),
+            max_tokens: None,
+            temperature: None,
         })
     }
 

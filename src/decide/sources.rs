@@ -56,7 +56,8 @@ impl Transaction<'_> {
     ) -> Result<()> {
         self.require_set(&super::Pointer { name: name.clone(), scope: scope.clone(), label: file.label.clone() })?;
         let (prompt, _) = self.state.get(name, scope, NOW)?;
-        let (prompt, line) = (prompt.id, prompt.line(scope).ok_or_else(|| no_line(name, scope))?);
+        let line = prompt.line(scope).ok_or_else(|| no_line(name, scope))?;
+        let prompt = prompt.id;
         let details = details.map(|details| self.blobs.put(encode(details)));
         if line.claim(&file.label) != Some(&Claim { file: file.clone(), content: content.manifest.clone(), details }) {
             let scope = self.scope_id(scope);

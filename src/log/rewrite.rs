@@ -81,11 +81,11 @@ impl Log {
             let commit = &sealed.commit;
             commit.erases().map(|digest| Record::Erased(*digest, commit.revision))
         });
-        let doomed: HashSet<&Digest> = batch.commits.iter().flat_map(|sealed| sealed.commit.erases()).collect();
+        let to_erase: HashSet<&Digest> = batch.commits.iter().flat_map(|sealed| sealed.commit.erases()).collect();
         let (file, copy) = build(&self.path, &self.mount, self.history(), |put| {
             self.snapshot(|snapshot| {
                 snapshot.records(&|_, _| (), |record| match record {
-                    Record::Blob(digest, _) if doomed.contains(&digest) => Ok(()),
+                    Record::Blob(digest, _) if to_erase.contains(&digest) => Ok(()),
                     Record::Reply(key, bytes) if replies.contains(&key) => {
                         put(Record::Reply(key, &encode(&Reply { outcome: None, ..decode(bytes)? })))
                     }

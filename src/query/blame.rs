@@ -32,7 +32,7 @@ impl Reader<'_> {
             for part in changed_parts(&older, &content) {
                 if let Some(slot @ None) = found.get_mut(&part) {
                     *slot = Some(version);
-                    open = open - 1;
+                    open -= 1;
                 }
             }
             version = parent;

@@ -7,7 +7,7 @@ use crate::api::{Explained, Origin, PartKind};
 use crate::model::{Context, Permission, Result};
 use crate::render::Pick;
 use crate::render::explain::{Account, explain};
-use crate::render::layers::Target;
+use crate::render::layers::OverrideTarget;
 
 impl Selected<'_> {
     pub fn explain(&self, context: Context) -> Result<Vec<Explained>> {
@@ -30,10 +30,10 @@ impl Selected<'_> {
         let may_read = |pick: &Pick| self.reader.caller.may(Permission::Read, pick.name, pick.scope);
         let is_shown = left_out.is_none() || applied.iter().all(|(pick, _)| may_read(pick));
         let (kind, name) = match target {
-            Target::Section(name) => (PartKind::Section, name),
-            Target::Tool(name) => (PartKind::Tool, name),
-            Target::Parameter { tool, name } => (PartKind::Parameter, format!("{tool}.{name}")),
-            Target::Setting(name) => (PartKind::Setting, name),
+            OverrideTarget::Section(name) => (PartKind::Section, name),
+            OverrideTarget::Tool(name) => (PartKind::Tool, name),
+            OverrideTarget::Parameter { tool, name } => (PartKind::Parameter, format!("{tool}.{name}")),
+            OverrideTarget::Setting(name) => (PartKind::Setting, name),
         };
         let mut applied = applied.into_iter().rev().map(|(pick, fields)| self.origin(&pick, fields));
         Ok(Explained {

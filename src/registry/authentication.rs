@@ -51,7 +51,7 @@ impl Call {
 
     /// For a request that holds a secret. Its plain fingerprint in the log would let a reader test guesses.
     pub fn with_secret(mut self, vault: &Vault) -> Self {
-        self.request.iter_mut().for_each(|request| request.fingerprint = vault.disguise(request.fingerprint));
+        self.request.iter_mut().for_each(|request| request.fingerprint = vault.keyed_digest(request.fingerprint));
         self
     }
 
@@ -144,6 +144,6 @@ impl Registry {
 
     fn session(&self, token: Digest, expires: Time) -> String {
         let claim = format!("{SESSION_PREFIX}{}.{}", hex::encode(token.0), expires.0);
-        format!("{claim}.{}", hex::encode(self.vault.disguise(Digest::of(&claim)).0))
+        format!("{claim}.{}", hex::encode(self.vault.keyed_digest(Digest::of(&claim)).0))
     }
 }

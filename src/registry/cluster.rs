@@ -40,14 +40,14 @@ impl Registry {
     }
 
     /// Lets requests in. A node listens before that, so that it can say why it is not ready.
-    pub fn open_doors(&self) {
+    pub fn start_serving(&self) {
         self.is_starting.store(false, Relaxed);
     }
 
     pub(super) fn check_started(&self) -> Result<()> {
         let Some(cluster) = self.cluster.as_ref().filter(|_| self.is_starting.load(Relaxed)) else { return Ok(()) };
         cluster.check_ready()?;
-        let cause = cluster.standing.borrow().fault.as_ref().map(|fault| format!(": {}", fault.message));
+        let cause = cluster.sync_status.borrow().fault.as_ref().map(|fault| format!(": {}", fault.message));
         Err(Error::new(Code::NotReady, format!("this node is joining its cluster{}", cause.unwrap_or_default())))
     }
 

@@ -15,13 +15,13 @@ pub(super) use search::Found;
 const SHORTEST_BYTES: usize = 6;
 
 /// What is to be erased. It has no `Debug`, so that it cannot slip into a log line.
-pub struct Target {
+pub struct ErasureTarget {
     /// The text or the user's id, as bytes to look for.
     needle: memchr::memmem::Finder<'static>,
     scope: Option<Scope>,
 }
 
-impl Target {
+impl ErasureTarget {
     pub fn new(text: Option<&str>, scope: Option<Scope>) -> Result<Self> {
         let invalid = |field, message: &str| Err(Error::new(Code::InvalidErasure, message).in_field(field));
         let needle = match (text, &scope) {
@@ -47,7 +47,7 @@ impl Registry {
     pub async fn erase(self: Arc<Self>, call: Call, request: EraseRequest) -> Result<ErasureReport> {
         self.serving_reader(&call).administrator()?;
         let EraseRequest { text, scope, dry_run, reason } = request;
-        let target = Target::new(text.as_deref(), scope)?;
+        let target = ErasureTarget::new(text.as_deref(), scope)?;
         if reason.as_ref().is_some_and(|reason| target.is_in(reason.as_bytes())) {
             let message = "it repeats what is to be erased, and would keep that in the log";
             return Err(Error::new(Code::InvalidErasure, message).in_field("reason"));

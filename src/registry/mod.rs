@@ -64,7 +64,7 @@ pub fn now() -> Time {
 }
 
 impl Registry {
-    /// Replays the log. Call it inside a tokio runtime. With a cluster, it refuses every token until `open_doors`.
+    /// Replays the log. Call it inside a tokio runtime. With a cluster, it refuses every token until `start_serving`.
     pub fn open(
         folder: Folder,
         cluster: Option<Arc<Cluster>>,
@@ -77,7 +77,7 @@ impl Registry {
         let metrics = Metrics::new();
         let vault = Vault::open(&folder, secret_key_file)?;
         match &cluster {
-            Some(cluster) => cluster.set_key(vault.disguise(Digest::of("which key")), secret_key_file.is_some()),
+            Some(cluster) => cluster.set_key(vault.keyed_digest(Digest::of("which key")), secret_key_file.is_some()),
             None => writer::leave_cluster(&stored.log)?,
         }
         let membership =

@@ -84,7 +84,7 @@ impl Vault {
     }
 
     /// For storing the digest of something that holds a key. A plain one would let its reader test guesses.
-    pub fn disguise(&self, digest: Digest) -> Digest {
+    pub fn keyed_digest(&self, digest: Digest) -> Digest {
         Digest(blake3::keyed_hash(&self.for_digests, &digest.0).into())
     }
 }

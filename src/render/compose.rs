@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::layers::{Openings, Target, ToolOverride};
+use super::layers::{Openings, OverrideTarget, ToolOverride};
 use super::{Node, Pick};
 use crate::model::{Code, Content, Error, Result, Scope, Section, Setting, Store, Syntax};
 
@@ -19,9 +19,9 @@ pub struct Composed {
     /// The name that the model sees, by real name, for each renamed tool.
     pub renames: IndexMap<String, String>,
     /// For each part, the versions that set it, widest first, as indexes into the node's `picks`.
-    pub trail: IndexMap<Target, Vec<usize>>,
+    pub trail: IndexMap<OverrideTarget, Vec<usize>>,
     /// Overrides that the base does not allow, or no longer does. They change nothing.
-    pub stranded: Vec<(Target, usize)>,
+    pub stranded: Vec<(OverrideTarget, usize)>,
 }
 
 impl Composed {
@@ -107,17 +107,17 @@ impl Composed {
             if section.content.is_some() {
                 self.section_syntax.insert(section.name.clone(), child.syntax());
             }
-            self.trail.entry(Target::Section(section.name.clone())).or_default().push(index);
+            self.trail.entry(OverrideTarget::Section(section.name.clone())).or_default().push(index);
         }
-        let tools = child.tools.iter().filter_map(|tool| Some(Target::Tool(tool.name()?.into())));
-        for target in tools.chain(child.settings.keys().cloned().map(Target::Setting)) {
+        let tools = child.tools.iter().filter_map(|tool| Some(OverrideTarget::Tool(tool.name()?.into())));
+        for target in tools.chain(child.settings.keys().cloned().map(OverrideTarget::Setting)) {
             self.trail.entry(target).or_default().push(index);
         }
     }
 
     fn apply(&mut self, overrides: &Content, layer: &Layer) {
         let admitted: Vec<&Section> =
-            overrides.system.iter().filter(|it| self.admit(Target::Section(it.name.clone()), layer)).collect();
+            overrides.system.iter().filter(|it| self.admit(OverrideTarget::Section(it.name.clone()), layer)).collect();
         let in_base: HashMap<&str, &Section> =
             layer.base.sections().map(|section| (section.name.as_str(), section)).collect();
         let mut current = sections_by_name(&mut self.content);
@@ -134,22 +134,22 @@ impl Composed {
             }
         }
         for (name, setting) in &overrides.settings {
-            if self.admit(Target::Setting(name.clone()), layer) {
+            if self.admit(OverrideTarget::Setting(name.clone()), layer) {
                 self.content.settings.entry(name.clone()).or_default().value = setting.value.clone();
             }
         }
         // A layer that format 1 made of a personal template can hold whole tools, which are no overrides.
         for entry in overrides.tools.iter().filter_map(|tool| ToolOverride::read(tool, layer.scope).ok()) {
-            if self.admit(Target::Tool(entry.name.clone()), layer) {
+            if self.admit(OverrideTarget::Tool(entry.name.clone()), layer) {
                 self.override_tool(entry, layer);
             }
         }
     }
 
     fn override_tool(&mut self, mut entry: ToolOverride, layer: &Layer) {
-        entry
-            .guidance
-            .retain(|name, _| self.admit(Target::Parameter { tool: entry.name.clone(), name: name.clone() }, layer));
+        entry.guidance.retain(|name, _| {
+            self.admit(OverrideTarget::Parameter { tool: entry.name.clone(), name: name.clone() }, layer)
+        });
         let Some(tool) = self.content.tools.iter_mut().find(|tool| tool.name() == Some(&entry.name)) else { return };
         tool.0.extend(entry.enabled.map(|enabled| ("enabled".into(), Value::Bool(enabled))));
         tool.definition_mut().extend(entry.description.map(|text| ("description".into(), Value::String(text))));
@@ -159,7 +159,7 @@ impl Composed {
         self.renames.extend(entry.rename.map(|shown| (entry.name, shown)));
     }
 
-    fn admit(&mut self, target: Target, layer: &Layer) -> bool {
+    fn admit(&mut self, target: OverrideTarget, layer: &Layer) -> bool {
         let allowed = layer.openings.allows(&target, layer.scope.level());
         if allowed {
             self.trail.entry(target).or_default().push(layer.index)

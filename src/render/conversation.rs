@@ -122,8 +122,8 @@ impl History {
             Cut { replaces: self.replaced, turns: 0, transcript: String::new(), summary_tokens, enough: false };
         for turn in &self.turns {
             left = left.saturating_sub(turn.messages.iter().map(message_tokens).sum());
-            cut.replaces = cut.replaces + turn.sent;
-            cut.turns = cut.turns + 1;
+            cut.replaces += turn.sent;
+            cut.turns += 1;
             cut.enough = left <= budget;
             // As JSON, a line to a message, so that no text can pass for another speaker's.
             cut.transcript.extend(turn.messages.iter().map(|message| format!("{}\n", without_media(message))));

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::layers::{Openings, Target, ToolOverride};
+use super::layers::{Openings, OverrideTarget, ToolOverride};
 use super::{Composed, Node, Pick, Selection};
 use crate::model::{Content, Context, Level, Name, Result, Section, Store};
 
 /// One part of one prompt.
 pub struct Account<'a> {
     pub prompt: &'a Name,
-    pub target: Target,
+    pub target: OverrideTarget,
     /// Widest first, so the last one won. Each has the fields that it set.
     pub applied: Vec<(Pick<'a>, Vec<String>)>,
     /// Live layers whose override the base does not allow.
@@ -28,8 +28,9 @@ pub fn explain<'a>(selection: &Selection<'a>, context: Context, store: &dyn Stor
     for (position, node) in selection.nodes.iter().rev().enumerate() {
         let of_node = explain_node(node, position > 0, context, store)?.into_iter();
         // Nothing takes the tools of an included prompt.
-        accounts
-            .extend(of_node.filter(|it| position == 0 || matches!(it.target, Target::Section(_) | Target::Setting(_))));
+        accounts.extend(of_node.filter(|it| {
+            position == 0 || matches!(it.target, OverrideTarget::Section(_) | OverrideTarget::Setting(_))
+        }));
     }
     Ok(accounts)
 }
@@ -51,7 +52,7 @@ fn explain_node<'a>(
     let in_system: HashSet<&str> = composed.content.system.iter().map(|section| section.name.as_str()).collect();
     let is_in_message = |name: &str| sections.contains_key(name) && !in_system.contains(name);
     let openings = Openings::of(&Composed::bases(&node.bases, store)?.content);
-    let account = |target: &Target| Account {
+    let account = |target: &OverrideTarget| Account {
         prompt: node.own().name,
         target: target.clone(),
         applied: Vec::new(),
@@ -59,13 +60,13 @@ fn explain_node<'a>(
         value: value_of(target, &composed, &sections).unwrap_or_default(),
         open: openings.levels(target).to_vec(),
         left_out: match target {
-            Target::Section(name) if is_included && is_in_message(name) => {
+            OverrideTarget::Section(name) if is_included && is_in_message(name) => {
                 Some("an include takes only the system text".into())
             }
-            Target::Section(name) => {
+            OverrideTarget::Section(name) => {
                 sections.get(name.as_str()).map_or(Some("not in the prompt"), |it| it.left_out(context)).map(Into::into)
             }
-            Target::Tool(name) => composed
+            OverrideTarget::Tool(name) => composed
                 .content
                 .tools
                 .iter()
@@ -74,7 +75,7 @@ fn explain_node<'a>(
             _ => None,
         },
     };
-    let mut accounts: IndexMap<&Target, Account> = IndexMap::new();
+    let mut accounts: IndexMap<&OverrideTarget, Account> = IndexMap::new();
     for (target, indexes) in &composed.trail {
         let applied =
             indexes.iter().map(|index| (picks[*index].0, picks[*index].1.get(target).cloned().unwrap_or_default()));
@@ -84,19 +85,19 @@ fn explain_node<'a>(
         accounts.entry(target).or_insert_with(|| account(target)).ignored.push(picks[*index].0);
     }
     accounts.sort_by_cached_key(|target, _| match target {
-        Target::Section(name) => sections.get_index_of(name.as_str()).unwrap_or(usize::MAX),
+        OverrideTarget::Section(name) => sections.get_index_of(name.as_str()).unwrap_or(usize::MAX),
         _ => usize::MAX,
     });
     Ok(accounts.into_values().collect())
 }
 
-fn value_of(target: &Target, composed: &Composed, sections: &IndexMap<&str, &Section>) -> Option<Value> {
+fn value_of(target: &OverrideTarget, composed: &Composed, sections: &IndexMap<&str, &Section>) -> Option<Value> {
     let tool = |name: &str| composed.content.tools.iter().find(|it| it.name() == Some(name));
     Some(match target {
-        Target::Section(name) => sections.get(name.as_str())?.text().into(),
-        Target::Setting(name) => composed.content.settings.get(name)?.value.clone(),
-        Target::Parameter { tool: owner, name } => tool(owner)?.parameter(name)?.get("description")?.clone(),
-        Target::Tool(name) => {
+        OverrideTarget::Section(name) => sections.get(name.as_str())?.text().into(),
+        OverrideTarget::Setting(name) => composed.content.settings.get(name)?.value.clone(),
+        OverrideTarget::Parameter { tool: owner, name } => tool(owner)?.parameter(name)?.get("description")?.clone(),
+        OverrideTarget::Tool(name) => {
             let description = tool(name)?.definition().get("description");
             json!({"name": composed.renames.get(name).unwrap_or(name), "description": description})
         }
@@ -104,16 +105,20 @@ fn value_of(target: &Target, composed: &Composed, sections: &IndexMap<&str, &Sec
 }
 
 /// The fields that one version gives for each part.
-fn fields_set(content: &Content, pick: &Pick) -> IndexMap<Target, Vec<String>> {
+fn fields_set(content: &Content, pick: &Pick) -> IndexMap<OverrideTarget, Vec<String>> {
     let keys = |value: Value| {
         value.as_object().into_iter().flat_map(|it| it.keys()).filter(|key| *key != "name").cloned().collect()
     };
     let mut fields = IndexMap::new();
-    fields.extend(content.sections().map(|section| (Target::Section(section.name.clone()), keys(json!(section)))));
-    fields.extend(content.settings.iter().map(|(name, setting)| (Target::Setting(name.clone()), keys(json!(setting)))));
+    fields.extend(
+        content.sections().map(|section| (OverrideTarget::Section(section.name.clone()), keys(json!(section)))),
+    );
+    fields.extend(
+        content.settings.iter().map(|(name, setting)| (OverrideTarget::Setting(name.clone()), keys(json!(setting)))),
+    );
     for tool in &content.tools {
         let name = tool.name().map(Into::into).or_else(|| Some(ToolOverride::read(tool, pick.scope).ok()?.name));
-        fields.extend(name.map(|name| (Target::Tool(name), keys(json!(tool.definition())))));
+        fields.extend(name.map(|name| (OverrideTarget::Tool(name), keys(json!(tool.definition())))));
     }
     fields
 }

@@ -13,14 +13,14 @@ const OPEN_FOR_TOOLS: [Level; 4] = [Level::Server, Level::Project, Level::Agent,
 
 /// Something that a layer can override.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum OverrideTarget {
     Section(String),
     Tool(String),
     Parameter { tool: String, name: String },
     Setting(String),
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for OverrideTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Section(name) => write!(f, "the section `{name}`"),
@@ -68,40 +68,44 @@ impl ToolOverride {
 }
 
 /// The levels that may override each part of a base.
-pub struct Openings(HashMap<Target, Vec<Level>>);
+pub struct Openings(HashMap<OverrideTarget, Vec<Level>>);
 
 impl Openings {
     pub fn of(base: &Content) -> Self {
         let or_default = |levels: &Option<Vec<Level>>| levels.clone().unwrap_or_else(|| OPEN.into());
         let mut open = HashMap::new();
         open.extend(
-            base.sections().map(|section| (Target::Section(section.name.clone()), or_default(&section.overridable))),
+            base.sections()
+                .map(|section| (OverrideTarget::Section(section.name.clone()), or_default(&section.overridable))),
         );
         open.extend(
             base.settings
                 .iter()
-                .map(|(name, setting)| (Target::Setting(name.clone()), or_default(&setting.overridable))),
+                .map(|(name, setting)| (OverrideTarget::Setting(name.clone()), or_default(&setting.overridable))),
         );
         // Every prompt has this setting, so that a project can use it without the base's help.
         let stated = base.settings.get(DISABLE_EXTENDED_CONTEXT).and_then(|setting| setting.overridable.clone());
-        open.insert(Target::Setting(DISABLE_EXTENDED_CONTEXT.into()), stated.unwrap_or_else(|| vec![Level::Project]));
+        open.insert(
+            OverrideTarget::Setting(DISABLE_EXTENDED_CONTEXT.into()),
+            stated.unwrap_or_else(|| vec![Level::Project]),
+        );
         for tool in &base.tools {
             let Some(name) = tool.name() else { continue };
             let levels = tool.overridable().unwrap_or_else(|| OPEN_FOR_TOOLS.into());
             let parameters = tool.schema().and_then(|schema| schema.get("properties")?.as_object());
             for parameter in parameters.into_iter().flat_map(|parameters| parameters.keys()) {
-                open.insert(Target::Parameter { tool: name.into(), name: parameter.clone() }, levels.clone());
+                open.insert(OverrideTarget::Parameter { tool: name.into(), name: parameter.clone() }, levels.clone());
             }
-            open.insert(Target::Tool(name.into()), levels);
+            open.insert(OverrideTarget::Tool(name.into()), levels);
         }
         Self(open)
     }
 
-    pub fn levels(&self, target: &Target) -> &[Level] {
+    pub fn levels(&self, target: &OverrideTarget) -> &[Level] {
         self.0.get(target).map_or(&[], Vec::as_slice)
     }
 
-    pub fn allows(&self, target: &Target, level: Level) -> bool {
+    pub fn allows(&self, target: &OverrideTarget, level: Level) -> bool {
         self.levels(target).contains(&level)
     }
 
@@ -110,7 +114,7 @@ impl Openings {
         self.0.iter().all(|(target, levels)| levels.iter().all(|level| other.allows(target, *level)))
     }
 
-    pub fn check(&self, target: &Target, level: Level) -> Result<()> {
+    pub fn check(&self, target: &OverrideTarget, level: Level) -> Result<()> {
         match self.0.get(target) {
             Some(levels) if levels.contains(&level) => Ok(()),
             Some(levels) => {
@@ -125,7 +129,7 @@ impl Openings {
 }
 
 /// What a layer overrides. Fails if it holds anything else.
-pub fn targets(layer: &Content, scope: &Scope) -> Result<Vec<Target>> {
+pub fn targets(layer: &Content, scope: &Scope) -> Result<Vec<OverrideTarget>> {
     let Content { syntax, system, settings, tools, extra, .. } = layer.clone();
     let overrides = Content { syntax, system, settings, tools, extra, ..Content::default() };
     if let Some(change) = crate::model::diff::diff(&overrides, layer).first() {
@@ -139,12 +143,13 @@ pub fn targets(layer: &Content, scope: &Scope) -> Result<Vec<Target>> {
     {
         return Err(Error::new(Code::InvalidLayer, "only the base says which levels are open").in_field("overridable"));
     }
-    let mut targets: Vec<Target> = layer.system.iter().map(|section| Target::Section(section.name.clone())).collect();
-    targets.extend(layer.settings.keys().cloned().map(Target::Setting));
+    let mut targets: Vec<OverrideTarget> =
+        layer.system.iter().map(|section| OverrideTarget::Section(section.name.clone())).collect();
+    targets.extend(layer.settings.keys().cloned().map(OverrideTarget::Setting));
     for tool in &layer.tools {
         let ToolOverride { name: tool, guidance, .. } = ToolOverride::read(tool, scope)?;
-        targets.push(Target::Tool(tool.clone()));
-        targets.extend(guidance.into_keys().map(|name| Target::Parameter { tool: tool.clone(), name }));
+        targets.push(OverrideTarget::Tool(tool.clone()));
+        targets.extend(guidance.into_keys().map(|name| OverrideTarget::Parameter { tool: tool.clone(), name }));
     }
     Ok(targets)
 }

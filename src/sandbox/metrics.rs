@@ -46,9 +46,14 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new(registry: &mut Registry) -> Self {
-        let (running, busy, refused, replaced) = Default::default();
         let seconds = Histogram::new(exponential_buckets(1e-4, 4.0, 9));
-        let metrics = Self { running, busy, refused, seconds, replaced };
+        let metrics = Self {
+            running: Gauge::default(),
+            busy: Gauge::default(),
+            refused: Default::default(),
+            seconds,
+            replaced: Default::default(),
+        };
         registry.register("workers_running", "Template workers that are alive", metrics.running.clone());
         registry.register("workers_busy", "Template workers that have a job", metrics.busy.clone());
         registry.register("worker_jobs_refused", "Jobs that got no worker in time", metrics.refused.clone());

@@ -10,7 +10,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use serde_json::Value;
 
-use super::providers::{self, Connections, OnText, Reply, Target};
+use super::providers::{self, Connections, ModelEndpoint, OnText, Reply};
 use crate::decide::{Command, RunSubject, Write};
 use crate::model::{Actor, Error, Kind, Result, RunRecord};
 use crate::query::Reader;
@@ -53,14 +53,14 @@ impl ModelCaller {
 struct Attempt<'a> {
     caller: &'a ModelCaller,
     call: Call,
-    target: &'a Target,
+    target: &'a ModelEndpoint,
     /// Taken by the record.
     subject: Option<RunSubject>,
     reply: Reply,
 }
 
 impl<'a> Attempt<'a> {
-    fn start(caller: &'a ModelCaller, call: &Call, target: &'a Target, subject: RunSubject) -> Result<Self> {
+    fn start(caller: &'a ModelCaller, call: &Call, target: &'a ModelEndpoint, subject: RunSubject) -> Result<Self> {
         let mut active = caller.active.lock();
         let most = caller.most;
         let count = active.entry(call.actor().clone()).or_default();
@@ -115,16 +115,16 @@ pub struct Called<T> {
 
 impl ModelCaller {
     /// The model of this name, if a prompt of this kind can be run on it.
-    pub fn target(&self, reader: Reader, name: &str, kind: Kind) -> Result<Target> {
+    pub fn target(&self, reader: Reader, name: &str, kind: Kind) -> Result<ModelEndpoint> {
         let (model, provider) = reader.callable_model(name, kind)?;
-        Target::new(name, model, provider, &self.registry.vault)
+        ModelEndpoint::new(name, model, provider, &self.registry.vault)
     }
 
     /// Returns only once the call's record is durable, so that the log has every run that anyone saw the end of.
     pub async fn call<T>(
         &self,
         call: &Call,
-        target: &Target,
+        target: &ModelEndpoint,
         subject: RunSubject,
         body: &Value,
         on_text: Option<OnText<'_>>,

@@ -6,7 +6,7 @@ use promptd::api::erasure::ErasureReport;
 use promptd::decide::{Checked, Command, Outcome, Save, Write};
 use promptd::log::{Folder, Log};
 use promptd::model::{Caller, Content, Result};
-use promptd::registry::erasure::Target;
+use promptd::registry::erasure::ErasureTarget;
 use promptd::registry::{Call, Stored, Writer};
 use promptd::render::analyse;
 use promptd::state::{NOW, State};
@@ -51,7 +51,7 @@ impl Rig {
     /// Erases a scope if `what` is one, and else a text.
     pub async fn erase(&self, what: &str) -> Result<ErasureReport> {
         let scope = what.parse().ok();
-        self.writer.erase(&self.call(), Target::new(scope.is_none().then_some(what), scope)?, None).await
+        self.writer.erase(&self.call(), ErasureTarget::new(scope.is_none().then_some(what), scope)?, None).await
     }
 }
 

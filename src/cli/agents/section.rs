@@ -13,11 +13,11 @@ use crate::render::tokens;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the sections in rendering order
-    List(Target),
+    List(SectionArguments),
     /// Print the text of one section, unrendered
     Show {
         #[command(flatten)]
-        target: Target,
+        target: SectionArguments,
         section: String,
     },
     /// Change a section's text or flags; on a layer, override it
@@ -44,7 +44,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct SectionArguments {
     /// NAME, NAME@LABEL or NAME@VERSION
     reference: Reference,
     /// The layer at this scope, such as project:shop
@@ -55,7 +55,7 @@ pub struct Target {
 #[derive(clap::Args)]
 pub struct Change {
     #[command(flatten)]
-    target: Target,
+    target: SectionArguments,
     /// Why, for the log
     #[arg(long, short = 'm')]
     reason: Option<String>,
@@ -143,7 +143,7 @@ impl Command {
     }
 }
 
-impl Target {
+impl SectionArguments {
     async fn read(self, session: &Session) -> Result<Content> {
         let request = Resolve { scope: self.scope, ..self.reference.into() };
         session.remote()?.get("resolve", &request).await.map(|resolved: Resolved| resolved.content)
@@ -152,7 +152,7 @@ impl Target {
 
 impl Change {
     fn request(self, edit: Edit) -> EditPrompt {
-        let Self { target: Target { reference, scope }, reason, expect, from, draft } = self;
+        let Self { target: SectionArguments { reference, scope }, reason, expect, from, draft } = self;
         let request = EditPrompt { scope, expect, from, draft, reason, ..EditPrompt::new(reference.name, vec![edit]) };
         match reference.selector {
             Selector::Default => request,

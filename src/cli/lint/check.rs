@@ -34,8 +34,14 @@ struct Linter<'a> {
 }
 
 pub async fn run(prompts: Vec<Pushed>, report: &mut Report) {
-    let (state, blobs, analyser, pending) = Default::default();
-    let mut linter = Linter { report, caller: Caller::system(), state, blobs, analyser, pending };
+    let mut linter = Linter {
+        report,
+        caller: Caller::system(),
+        state: State::default(),
+        blobs: Blobs::default(),
+        analyser: Default::default(),
+        pending: Default::default(),
+    };
     let line_of = |source: &Pushed| (source.prompt.name.clone(), source.prompt.scope.clone());
     prompts.iter().for_each(|source| *linter.pending.entry(line_of(source)).or_default() += 1);
     let mut items: Vec<Item> = prompts.into_iter().map(|source| Item { source, checked: None }).collect();

@@ -9,7 +9,7 @@ use crate::cli::Session;
 use crate::model::{Label, Name, Result, Scope};
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct PromptArguments {
     name: Name,
     /// The owner, if the name is that of a personal template
     #[arg(long, value_name = "user:ID")]
@@ -18,7 +18,7 @@ pub struct Target {
     why: Reason,
 }
 
-impl Target {
+impl PromptArguments {
     pub async fn set_archived(self, session: &Session, archived: bool) -> Result<()> {
         let verb = if archived { "Archived" } else { "Restored" };
         update(session, verb, UpdatePrompt { archived: Some(archived), ..self.unchanged() }).await
@@ -49,7 +49,7 @@ async fn update(session: &Session, verb: &str, request: UpdatePrompt) -> Result<
 #[derive(clap::Args)]
 pub struct Rename {
     #[command(flatten)]
-    target: Target,
+    target: PromptArguments,
     new_name: Name,
 }
 
@@ -68,7 +68,7 @@ impl Rename {
 )]
 pub struct Describe {
     #[command(flatten)]
-    target: Target,
+    target: PromptArguments,
     /// The new description
     #[arg(long, short, value_name = "TEXT", group = "change")]
     description: Option<String>,

@@ -11,7 +11,7 @@ use reqwest::header::HeaderValue;
 use reqwest::{Method, Request, Response};
 
 use super::Remote;
-use super::node::{Attempt, Fate};
+use super::node::{Attempt, Delivery};
 use crate::api::freshness::MIN_REVISION;
 use crate::model::{Code, Error, Result};
 
@@ -42,16 +42,16 @@ impl Repeat {
     /// Whether no other node need be asked.
     fn is_settled_by(self, attempt: &Attempt) -> bool {
         match self {
-            Self::Never => matches!(attempt.fate, Fate::Answered | Fate::Unknown),
+            Self::Never => matches!(attempt.delivery, Delivery::Answered | Delivery::Unknown),
             Self::WithKey if attempt.result.is_ok() => true,
-            _ => attempt.fate == Fate::Answered && attempt.cut_off.is_none(),
+            _ => attempt.delivery == Delivery::Answered && attempt.cut_off.is_none(),
         }
     }
 
     /// Of tries that settled nothing, the greatest is reported. That a write may have landed must not be hidden.
     fn worth(self, attempt: &Attempt) -> impl Ord + use<> {
-        let may_have_landed = self != Self::Freely && attempt.fate == Fate::Unknown;
-        (may_have_landed, attempt.fate, attempt.cursor.as_ref().map(|cursor| cursor.revision))
+        let may_have_landed = self != Self::Freely && attempt.delivery == Delivery::Unknown;
+        (may_have_landed, attempt.delivery, attempt.cursor.as_ref().map(|cursor| cursor.revision))
     }
 }
 
@@ -92,7 +92,7 @@ impl Remote {
         loop {
             running.extend(untried.next().map(try_at));
             // A stale answer is better than waiting for a node that hangs.
-            let can_do_without = failed.iter().any(|(_, attempt)| attempt.fate == Fate::Answered);
+            let can_do_without = failed.iter().any(|(_, attempt)| attempt.delivery == Delivery::Answered);
             let patience = match repeat {
                 Repeat::Freely if untried.len() > 0 || can_do_without => self.patience,
                 Repeat::WithKey if untried.len() > 0 => self.patience * WRITE_PATIENCE,

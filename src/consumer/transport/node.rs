@@ -33,7 +33,7 @@ pub struct Node {
 /// What came of one try.
 pub struct Attempt {
     pub result: Result<Response>,
-    pub fate: Fate,
+    pub delivery: Delivery,
     /// How far the node is, if it is one of a cluster.
     pub cursor: Option<Cursor>,
     /// Says so, if the node is cut off from its cluster.
@@ -42,7 +42,7 @@ pub struct Attempt {
 
 /// From the least to the most that a caller can learn from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fate {
+pub enum Delivery {
     /// The request did not arrive.
     Unsent,
     /// It may or may not have been done.
@@ -95,8 +95,8 @@ impl Node {
         let response = match self.http.execute(request).await {
             Ok(response) => response,
             Err(error) => {
-                let fate = if error.is_connect() { Fate::Unsent } else { Fate::Unknown };
-                return Attempt { result: Err(unreachable(&self.url, error)), fate, cursor: None, cut_off: None };
+                let delivery = if error.is_connect() { Delivery::Unsent } else { Delivery::Unknown };
+                return Attempt { result: Err(unreachable(&self.url, error)), delivery, cursor: None, cut_off: None };
             }
         };
         let header = |name| response.headers().get(name)?.to_str().ok();
@@ -106,23 +106,23 @@ impl Node {
             Error::new(Code::CutOff, message)
         });
         if response.status().is_success() {
-            return Attempt { result: Ok(response), fate: Fate::Answered, cursor, cut_off };
+            return Attempt { result: Ok(response), delivery: Delivery::Answered, cursor, cut_off };
         }
         let error = refusal(response).await;
-        let (error, fate) = match (error.kind, &error.code, &cut_off) {
+        let (error, delivery) = match (error.kind, &error.code, &cut_off) {
             // It cannot know, and a client drops its copy when its token is refused.
             (_, Code::UnknownToken, Some(cut_off)) => {
                 let message = format!("{}, and does not know this token", cut_off.message);
-                (Error::new(Code::CutOff, message), Fate::TurnedAway)
+                (Error::new(Code::CutOff, message), Delivery::TurnedAway)
             }
-            (_, Code::UnknownToken, None) => (error, Fate::UnknownToken),
-            (kind, code, _) if kind == ErrorKind::Busy || NOTHING_DONE.contains(code) => (error, Fate::TurnedAway),
+            (_, Code::UnknownToken, None) => (error, Delivery::UnknownToken),
+            (kind, code, _) if kind == ErrorKind::Busy || NOTHING_DONE.contains(code) => (error, Delivery::TurnedAway),
             (ErrorKind::Unavailable | ErrorKind::Corrupt, ..) | (ErrorKind::Provider, Code::UnexpectedAnswer, _) => {
-                (error, Fate::Unknown)
+                (error, Delivery::Unknown)
             }
-            _ => (error, Fate::Answered),
+            _ => (error, Delivery::Answered),
         };
-        Attempt { result: Err(error), fate, cursor, cut_off }
+        Attempt { result: Err(error), delivery, cursor, cut_off }
     }
 }
 

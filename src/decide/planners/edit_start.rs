@@ -128,6 +128,6 @@ impl<'a> Planner<'a> {
         };
         let Some(parent) = parent else { return Ok(Inherited::default()) };
         let selection = View::new(self.state, NOW).select(&parent).map_err(|error| error.disclosed_to(self.caller))?;
-        Ok(Inherited { content: Composed::bases(&selection.root().bases, &*self.history)?.content, is_layer })
+        Ok(Inherited { content: Composed::bases(&selection.root().bases, self.history)?.content, is_layer })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Target;
+use super::ErasureTarget;
 use crate::api::erasure::{ErasureReport, Occurrence, Occurrences};
 use crate::decide::erasure::{Erase, narrowed};
 use crate::log::{Log, Record, Reply, Snapshot};
@@ -32,7 +32,7 @@ fn uses<'a>(commit: &'a Commit, store: &dyn Store) -> Result<Vec<Use<'a>>> {
     Ok(uses)
 }
 
-impl Target {
+impl ErasureTarget {
     /// Commits after `state`'s, which only a dry run can meet, are left out.
     pub(in crate::registry) fn search(&self, log: &Log, state: &State) -> Result<Found> {
         log.snapshot(|snapshot| {
@@ -53,7 +53,7 @@ impl Target {
 }
 
 struct Search<'a> {
-    target: &'a Target,
+    target: &'a ErasureTarget,
     snapshot: &'a Snapshot<'a>,
     state: &'a State,
 }
@@ -142,12 +142,12 @@ impl Search<'_> {
     }
 
     /// Where the blobs that go were used, and where the bytes stay.
-    fn list(&self, doomed: &BTreeSet<Digest>, holding: &BTreeSet<Digest>) -> Result<[Occurrences; 2]> {
+    fn list(&self, to_erase: &BTreeSet<Digest>, holding: &BTreeSet<Digest>) -> Result<[Occurrences; 2]> {
         let mut erased = Vec::new();
         let mut remains = Vec::new();
         self.commits(|commit, bytes, uses| {
             for it in uses {
-                if doomed.contains(&it.digest) {
+                if to_erase.contains(&it.digest) {
                     add(&mut erased, self.place(commit, it.event, it.part));
                 } else if holding.contains(&it.digest) {
                     add(&mut remains, self.place(commit, it.event, it.part));

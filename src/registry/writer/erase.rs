@@ -9,18 +9,18 @@ use crate::api::erasure::ErasureReport;
 use crate::decide::{Command, Write};
 use crate::log::Batch;
 use crate::model::{Caller, Digest, Result};
-use crate::registry::erasure::{Found, Target};
+use crate::registry::erasure::{ErasureTarget, Found};
 use crate::registry::{Call, now};
 use crate::state::State;
 
 pub(super) struct ErasureRequest {
     caller: Arc<Caller>,
-    target: Target,
+    target: ErasureTarget,
     reason: Option<String>,
 }
 
 impl Writer {
-    pub async fn erase(&self, call: &Call, target: Target, reason: Option<String>) -> Result<ErasureReport> {
+    pub async fn erase(&self, call: &Call, target: ErasureTarget, reason: Option<String>) -> Result<ErasureReport> {
         let erasure = Box::new(ErasureRequest { caller: call.caller.clone(), target, reason });
         self.ask(|reply| Task::Erase(erasure, reply)).await
     }

@@ -108,10 +108,10 @@ impl JetStream {
         };
         node.show();
         let age = u64::try_from(now().0 - node.state.time().0).ok().filter(|_| node.state.revision() > 0);
-        node.cluster.standing.send_modify(|standing| {
-            standing.started = Instant::now();
-            standing.confirmed =
-                standing.started.checked_sub(Duration::from_millis(age.unwrap_or(0))).unwrap_or(standing.started);
+        node.cluster.sync_status.send_modify(|sync_status| {
+            sync_status.started = Instant::now();
+            sync_status.confirmed =
+                sync_status.started.checked_sub(Duration::from_millis(age.unwrap_or(0))).unwrap_or(sync_status.started);
         });
         snapshot::Spool::sweep(&node.committer.stored.log);
         runtime.spawn(node.cluster.clone().stay_connected());
@@ -244,15 +244,15 @@ impl Node {
         let history = self.committer.stored.log.history();
         let revision = self.committer.published.state.load().revision();
         self.cluster
-            .standing
-            .send_modify(|standing| (standing.history, standing.revision) = (history.into(), revision));
+            .sync_status
+            .send_modify(|sync_status| (sync_status.history, sync_status.revision) = (history.into(), revision));
     }
 
     /// A stream that can be read may still refuse every write, so only a publish or an empty queue ends a failure.
     fn working(&mut self) {
         if self.failing_since.take().is_some() {
             tracing::info!(revision = self.state.revision(), "in step with the cluster");
-            self.cluster.standing.send_modify(|standing| standing.fault = None);
+            self.cluster.sync_status.send_modify(|sync_status| sync_status.fault = None);
         }
     }
 
@@ -260,10 +260,10 @@ impl Node {
     fn note(&mut self, fault: &Error, started: Instant) -> bool {
         self.cluster.end_turn();
         self.metrics.failures.inc_by((!is_waiting(fault)).into());
-        self.cluster.standing.send_modify(|standing| match &standing.fault {
+        self.cluster.sync_status.send_modify(|sync_status| match &sync_status.fault {
             // Losing the connection does not make its history the cluster's.
             Some(known) if known == fault || is_diverged(known) && !halts(fault) => {}
-            _ => report(standing.fault.insert(fault.clone())),
+            _ => report(sync_status.fault.insert(fault.clone())),
         });
         // A step that was long for good reasons has not been failing all that time.
         let since = started.max(Instant::now().checked_sub(cluster::ANSWER_TIMEOUT).unwrap_or(started));

@@ -101,7 +101,7 @@ impl Builder<'_> {
                 Some(piece) if self.marks_left > 0 => {
                     blocks.push(json!({"type": "text", "text": piece, MARK: self.mark}));
                     start = cut;
-                    self.marks_left = self.marks_left - 1;
+                    self.marks_left -= 1;
                 }
                 None if blocks.is_empty() => self.mark_what_came_before(),
                 _ => {}

@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 
 use super::outcomes::{TAG_BYTES, failure};
 use super::{ConsumerService, answer_full};
-use crate::api::consumers::{ANSWER_BYTES, PULSE, Refresh, Tag, Update, WANTS, Want};
+use crate::api::consumers::{ANSWER_BYTES, KEEP_ALIVE, Refresh, Tag, Update, WANTS, Want};
 use crate::model::{At, Code, Error, Result, limits};
 use crate::query::Reader;
 use crate::registry::{Call, Metrics};
@@ -114,7 +114,7 @@ impl ConsumerService {
         self.update(call, reader.at(at.map(At::Revision))?, &mut request.wants).await
     }
 
-    /// An update at once, at each new revision, and at each `PULSE`. A slow reader skips revisions, and queues
+    /// An update at once, at each new revision, and at each `KEEP_ALIVE`. A slow reader skips revisions, and queues
     /// nothing. It ends once the token is revoked or has expired.
     pub async fn subscribe(
         self: Arc<Self>,
@@ -135,7 +135,7 @@ impl ConsumerService {
         let first = subscription.update(&call).await?;
         let start = (revisions, identity, subscription);
         let later = stream::unfold(start, async |(mut revisions, identity, mut subscription)| {
-            let _ = tokio::time::timeout(PULSE, revisions.wait_for(|head| Some(*head) > subscription.sent)).await;
+            let _ = tokio::time::timeout(KEEP_ALIVE, revisions.wait_for(|head| Some(*head) > subscription.sent)).await;
             let call = subscription.service.registry.call_again(&identity).ok()?;
             let update = subscription.update(&call).await.ok()?;
             Some((update, (revisions, identity, subscription)))

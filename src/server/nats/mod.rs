@@ -30,7 +30,7 @@ use crate::api::nats::{Heartbeat, NatsStatus};
 use crate::model::Result;
 use crate::registry::Registry;
 use health::Health;
-use settings::Target;
+use settings::NatsEndpoint;
 use stream::{Keeper, Mark};
 use subjects::Subjects;
 
@@ -97,7 +97,7 @@ pub(super) fn start(
     })))
 }
 
-impl Target {
+impl NatsEndpoint {
     /// To the server at that place in the list, or else to any. Cancels `lost` when the connection is.
     async fn connect(
         &self,
@@ -130,7 +130,7 @@ impl Target {
 }
 
 impl Edge {
-    async fn stay_connected(self: &Arc<Self>, target: &Target, stop: &CancellationToken) {
+    async fn stay_connected(self: &Arc<Self>, target: &NatsEndpoint, stop: &CancellationToken) {
         let mut pause = RETRY.0;
         loop {
             let lost = CancellationToken::new();

@@ -59,7 +59,7 @@ enum Login {
 }
 
 /// Settings that have been checked.
-pub struct Target {
+pub struct NatsEndpoint {
     /// Without credentials, since the client library logs them.
     pub servers: Vec<ServerAddr>,
     pub answers_requests: bool,
@@ -75,7 +75,7 @@ fn invalid(flag: &str, cause: impl Display) -> Error {
 
 impl Settings {
     /// `None` if NATS is off.
-    pub(super) fn target(&self) -> Result<Option<Target>> {
+    pub(super) fn target(&self) -> Result<Option<NatsEndpoint>> {
         let Some(urls) = self.nats.as_ref().map(ExposeSecret::expose_secret).filter(|urls| !urls.is_empty()) else {
             return if self.nats_api { Err(invalid("--nats-api", "it needs --nats URL")) } else { Ok(None) };
         };
@@ -97,7 +97,7 @@ impl Settings {
         if logins.any(|other| Some(other) != login) {
             return Err(invalid("--nats", "give one way to log in: a password, a token, a creds file or an nkey"));
         }
-        let target = Target {
+        let target = NatsEndpoint {
             servers,
             answers_requests: self.nats_api,
             login,
@@ -126,7 +126,7 @@ fn split_url(url: &str) -> Result<(ServerAddr, Option<Login>)> {
     Ok((server.ok_or_else(wrong)?, login))
 }
 
-impl Target {
+impl NatsEndpoint {
     /// Reads the files anew, so that a renewed credential is used from the next connection.
     pub fn options(&self) -> Result<ConnectOptions> {
         let read = |flag, path| {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Target, decisions};
+use super::{ModelEndpoint, decisions};
 use crate::api::Format;
 use crate::model::{Code, Driver, Error, Kind, Result};
 use crate::render::{Output, Plan, request};
 
-impl Target {
+impl ModelEndpoint {
     /// The shape of a chat request to a provider with this driver.
     pub fn format_of(driver: Driver) -> Format {
         if driver == Driver::Anthropic { Format::Anthropic } else { Format::Openai }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::Instant;
 
-use super::{Reply, Target, failed, malformed, message_of};
+use super::{ModelEndpoint, Reply, failed, malformed, message_of};
 use crate::client::{causes, http_client};
 use crate::model::{Code, Driver, Error, Result, limits};
 
@@ -42,10 +42,10 @@ impl Connections {
     }
 
     /// Fills `reply`. After a failure it holds what had arrived, such as the usage. Errors still need
-    /// `Target::explain`.
+    /// `ModelEndpoint::explain`.
     pub async fn call(
         &self,
-        target: &Target,
+        target: &ModelEndpoint,
         body: &Value,
         on_text: Option<OnText<'_>>,
         reply: &mut Reply,
@@ -66,7 +66,7 @@ impl Connections {
         })
     }
 
-    async fn send(&self, target: &Target, body: Bytes, deadline: Instant) -> Result<Response> {
+    async fn send(&self, target: &ModelEndpoint, body: Bytes, deadline: Instant) -> Result<Response> {
         let mut attempt = 1;
         loop {
             let failure = match self.request(target)?.body(body.clone()).send().await {
@@ -89,7 +89,7 @@ impl Connections {
         }
     }
 
-    fn request(&self, target: &Target) -> Result<RequestBuilder> {
+    fn request(&self, target: &ModelEndpoint) -> Result<RequestBuilder> {
         let (path, header, scheme) = match target.driver {
             Driver::Typesafe => ("systemone", AUTHORIZATION, "Bearer "),
             Driver::Anthropic => ("messages", HeaderName::from_static("x-api-key"), ""),
@@ -166,7 +166,7 @@ async fn read_body(response: Response) -> Result<String> {
     String::from_utf8(bytes).map_err(|_| malformed("it is not UTF-8"))
 }
 
-async fn read_events(target: &Target, response: Response, on_text: OnText<'_>, reply: &mut Reply) -> Result<()> {
+async fn read_events(target: &ModelEndpoint, response: Response, on_text: OnText<'_>, reply: &mut Reply) -> Result<()> {
     let mut events = std::pin::pin!(SseByteStream::new(chunks(response, limits::STREAM_BYTES)));
     while !reply.is_closed {
         let event = events.try_next().await.map_err(|error| match error {

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Reply, Target, malformed};
+use super::{ModelEndpoint, Reply, malformed};
 use crate::api::{Answer, Odds};
 use crate::model::{Kind, Object, Question, QuestionType, Result, json};
 use crate::render::{Output, Plan};
@@ -66,7 +66,7 @@ pub fn as_chat(plan: &Plan, output: &Output) -> (Plan, Output) {
     )
 }
 
-impl Target {
+impl ModelEndpoint {
     /// One answer for each question and no other, each of which its question allows.
     pub fn answers(&self, reply: &Reply, questions: &IndexMap<String, Question>) -> Result<IndexMap<String, Answer>> {
         let given: Object = match self.model.structured_output {

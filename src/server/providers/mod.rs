@@ -3,8 +3,8 @@
 mod body;
 mod call;
 mod decisions;
+mod endpoint;
 mod reply;
-mod target;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
@@ -13,11 +13,11 @@ use reqwest::Url;
 
 use crate::api::ApiKey;
 use crate::model::{Code, Driver, Error, Result, limits};
-use target::{failed, malformed, message_of};
+use endpoint::{failed, malformed, message_of};
 
 pub use call::{Connections, OnText};
+pub use endpoint::ModelEndpoint;
 pub use reply::Reply;
-pub use target::Target;
 
 /// Below the minute of silence after which many proxies and clients give up.
 const RUN_TIMEOUT: NonZeroU32 = NonZeroU32::new(50).unwrap();

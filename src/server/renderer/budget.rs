@@ -10,7 +10,7 @@ use crate::query::Reader;
 use crate::registry::Call;
 use crate::render::conversation::History;
 use crate::render::{Output, conversation, turn};
-use crate::server::providers::Target;
+use crate::server::providers::ModelEndpoint;
 
 pub struct Filled {
     pub output: Output,
@@ -63,7 +63,7 @@ impl Renderer {
         compiled: &Compiled,
         model: &str,
     ) -> Result<Filled> {
-        let format = Some(Target::format_of(reader.callable_model(model, Kind::Generative)?.1.driver));
+        let format = Some(ModelEndpoint::format_of(reader.callable_model(model, Kind::Generative)?.1.driver));
         let mut filled =
             self.fill_and_measure(call, reader, &mut Render { format, ..request.clone() }, compiled).await?;
         let Some(Condense { replaces, prompt, .. }) = filled.budget.as_mut().and_then(|it| it.condense.take()) else {

@@ -114,7 +114,7 @@ impl Watcher {
                 () = tokio::time::sleep_until(due.unwrap_or(self.next_look).into()) => (None, due.is_none()),
                 () = self.signals.woken() => {
                     tokio::time::sleep(GATHER).await;
-                    self.glance();
+                    self.check_named_files();
                     continue;
                 }
             };
@@ -137,10 +137,10 @@ impl Watcher {
     }
 
     /// Looks at the files that the system named. Other news brings the next look at everything forward.
-    fn glance(&mut self) {
+    fn check_named_files(&mut self) {
         let News { files, mut elsewhere } = self.signals.take_news();
         for source in &mut self.sources {
-            files.iter().for_each(|file| elsewhere |= !source.glance(file));
+            files.iter().for_each(|file| elsewhere |= !source.check_one_file(file));
         }
         if elsewhere {
             self.next_look = self.next_look.min(self.rested);

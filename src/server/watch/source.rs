@@ -1,7 +1,7 @@
 //! One watched path, and where each of its files stands.
 
-mod glance;
 mod load;
+mod one_file;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -123,9 +123,12 @@ impl Source {
         self.warnings = warnings;
         let mut known = std::mem::take(&mut self.files);
         for entry in files {
-            let mut file = known.remove(&entry.path).unwrap_or_else(|| {
-                let (neighbours, gives) = Default::default();
-                Tracked { entry: entry.clone(), since: Instant::now(), neighbours, gives, stage: Stage::Settling }
+            let mut file = known.remove(&entry.path).unwrap_or_else(|| Tracked {
+                entry: entry.clone(),
+                since: Instant::now(),
+                neighbours: Default::default(),
+                gives: HashSet::new(),
+                stage: Stage::Settling,
             });
             let mut changed = file.entry.stamp != entry.stamp;
             for (neighbour, stamp) in &mut file.neighbours {

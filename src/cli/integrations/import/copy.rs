@@ -15,7 +15,7 @@ use crate::cli::Session;
 use crate::consumer::transport::Remote;
 use crate::decide::Checked;
 use crate::model::{Code, Content, Error, ErrorKind, Name, Result};
-use crate::server::compat::langfuse::text::{self, Link, Target};
+use crate::server::compat::langfuse::text::{self, Link, LinkTarget};
 use crate::server::compat::langfuse::wire::{Create, LATEST, Relabel, Template, Type};
 
 /// The reason of an empty version that is saved and withdrawn, so that the next one gets the number it has in Langfuse.
@@ -105,8 +105,8 @@ fn adapt_labels(prompts: &mut Prompts, report: &mut Report) {
         versions.values().flat_map(|version| version.labels.iter().flatten()).any(|label| label != LATEST)
     };
     let needs_latest = |link: &Link| match &link.target {
-        Target::Label(label) => label == LATEST,
-        Target::Version(_) => !prompts.get(&link.name).is_some_and(is_labelled),
+        LinkTarget::Label(label) => label == LATEST,
+        LinkTarget::Version(_) => !prompts.get(&link.name).is_some_and(is_labelled),
     };
     let all_links = prompts.values().flat_map(BTreeMap::values).flat_map(links);
     let keep_latest: HashSet<String> = all_links.filter(needs_latest).map(|link| link.name).collect();
@@ -164,9 +164,9 @@ impl Import<'_> {
             let Some(job) = self.jobs.get(&link.name) else { return false };
             let labels = || job.waiting.values().flat_map(|version| version.labels.iter().flatten());
             match &link.target {
-                Target::Label(label) => labels().any(|held| *held == label_here(label)),
+                LinkTarget::Label(label) => labels().any(|held| *held == label_here(label)),
                 // No reference to a prompt resolves until it has a label.
-                Target::Version(number) => {
+                LinkTarget::Version(number) => {
                     job.waiting.contains_key(number) || job.labels.is_empty() && labels().next().is_some()
                 }
             }
@@ -217,11 +217,13 @@ impl Import<'_> {
         for (span, Link { name, target }) in text::links(text) {
             let job = self.jobs.get(&name);
             let here = match &target {
-                Target::Label(label) => {
+                LinkTarget::Label(label) => {
                     let here = label_here(label);
-                    job.filter(|job| job.labels.contains_key(&here)).map(|_| Target::Label(here))
+                    job.filter(|job| job.labels.contains_key(&here)).map(|_| LinkTarget::Label(here))
                 }
-                Target::Version(number) => job.and_then(|job| job.numbers.get(number)).copied().map(Target::Version),
+                LinkTarget::Version(number) => {
+                    job.and_then(|job| job.numbers.get(number)).copied().map(LinkTarget::Version)
+                }
             };
             let missing = || format!("what `{}` refers to was not copied", &text[span.clone()]);
             let target = here.ok_or_else(|| Error::new(Code::MissingInclude, missing()))?;

@@ -40,7 +40,7 @@ impl Node {
         let last = info.state.last_seq;
         self.is_founder |= info.is_new;
         self.frame_bytes = stream.frame_bytes(&info);
-        self.cluster.standing.send_modify(|standing| standing.stream = Some(stream.status(&info)));
+        self.cluster.sync_status.send_modify(|sync_status| sync_status.stream = Some(stream.status(&info)));
 
         let is_near =
             |place: &Place| place.stream == info.created && (place.sequence..=place.sequence + NEAR).contains(&last);
@@ -54,12 +54,12 @@ impl Node {
         self.check_tip()?;
         self.sync()?;
         self.enrol()?;
-        self.cluster.standing.send_modify(|standing| {
-            standing.confirmed = started;
-            standing.newest = self.state.revision();
+        self.cluster.sync_status.send_modify(|sync_status| {
+            sync_status.confirmed = started;
+            sync_status.newest = self.state.revision();
             // If catching up took long, more commits may have come meanwhile, and the node is not ready yet.
-            standing.is_catching_up &= started.elapsed() > super::INSPECTION;
-            standing.has_joined = true;
+            sync_status.is_catching_up &= started.elapsed() > super::INSPECTION;
+            sync_status.has_joined = true;
         });
         self.inspected = started;
         self.lacking_since = None;
@@ -68,7 +68,7 @@ impl Node {
 
     fn enrol(&self) -> Result<()> {
         let file = self.committer.stored.log.beside(MEMBER_FILE);
-        if self.cluster.standing.borrow().has_joined || file.exists() { Ok(()) } else { write_private(&file, b"") }
+        if self.cluster.sync_status.borrow().has_joined || file.exists() { Ok(()) } else { write_private(&file, b"") }
     }
 
     pub(super) fn check_history(&self, history: &str) -> Result<()> {
@@ -90,7 +90,7 @@ impl Node {
         if tip.revision <= revision && self.committer.stored.log.hash_at(tip.revision)? != tip.head {
             return Err(diverged(format!("revision {} is another commit there", tip.revision)));
         }
-        self.cluster.standing.send_modify(|standing| standing.newest = tip.revision);
+        self.cluster.sync_status.send_modify(|sync_status| sync_status.newest = tip.revision);
 
         if tip.revision < revision || tip.revision == revision && (revision == 0 || is_cut) {
             self.check_may_fill(&tip)?;
@@ -109,7 +109,7 @@ impl Node {
         };
         self.place = at(sequence, own);
         let is_far = tip.revision > revision && (contents.last_seq - sequence > NEAR || tip.revision - revision > NEAR);
-        self.cluster.standing.send_modify(|standing| standing.is_catching_up |= is_far);
+        self.cluster.sync_status.send_modify(|sync_status| sync_status.is_catching_up |= is_far);
         self.check_tip()
     }
 
@@ -127,7 +127,7 @@ impl Node {
         let wait = if is_new_cluster { GREETING } else { REGROUPING };
         let is_early = self.lacking_since.get_or_insert_with(Instant::now).elapsed() < wait;
         // A node that was the odd one out fills the stream only if no other has anything.
-        let is_odd = self.cluster.standing.borrow().fault.as_ref().is_some_and(is_diverged);
+        let is_odd = self.cluster.sync_status.borrow().fault.as_ref().is_some_and(is_diverged);
         match self.cluster.node_ahead_of(if is_odd { 0 } else { revision }) {
             Some(node) => Err(waiting(format!("the node `{node}` has more commits, and is to fill the stream"))),
             None if is_early || !self.cluster.has_met_peers() => {

@@ -14,7 +14,7 @@ use crate::state::State;
 const TURN: Duration = Duration::from_secs(2);
 
 /// What became of a frame that was sent.
-enum Fate {
+enum PublishResult {
     Stored,
     Lost(Message),
     Unknowable,
@@ -125,23 +125,23 @@ impl Node {
                 let stream = self.cluster.stream()?;
                 // Sequences mean nothing in a stream that has been made anew.
                 if std::mem::replace(&mut is_retry, true) && stream.inspect().await?.created != created {
-                    return Ok(Fate::Unknowable);
+                    return Ok(PublishResult::Unknowable);
                 }
-                let Err(fault) = stream.append(frame).await else { return Ok(Fate::Stored) };
+                let Err(fault) = stream.append(frame).await else { return Ok(PublishResult::Stored) };
                 // No lost race takes this long, and there may be no time left for another request.
                 if started.elapsed() >= ANSWER_TIMEOUT && self.note(&fault, started) {
                     return Err(fault);
                 }
                 Ok(match stream.read(frame.sequence).await?.ok_or(fault)? {
-                    Message { sequence, .. } if sequence > frame.sequence => Fate::Unknowable,
-                    Message { frame: Some(stored), .. } if stored.entry == frame.entry => Fate::Stored,
-                    winner => Fate::Lost(winner),
+                    Message { sequence, .. } if sequence > frame.sequence => PublishResult::Unknowable,
+                    Message { frame: Some(stored), .. } if stored.entry == frame.entry => PublishResult::Stored,
+                    winner => PublishResult::Lost(winner),
                 })
             };
             match tried.await {
-                Ok(Fate::Stored) => return Ok(None),
-                Ok(Fate::Lost(winner)) => return Ok(Some(winner)),
-                Ok(Fate::Unknowable) => {
+                Ok(PublishResult::Stored) => return Ok(None),
+                Ok(PublishResult::Lost(winner)) => return Ok(Some(winner)),
+                Ok(PublishResult::Unknowable) => {
                     return Err(unavailable("the stream was lost or purged before it could be read"));
                 }
                 Err(fault) if halts(&fault) || self.note(&fault, started) || self.queue.tasks.is_closed() => {

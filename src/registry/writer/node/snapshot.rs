@@ -66,7 +66,7 @@ impl Node {
         self.sync()?;
         let history = self.place().tip.history.clone();
         self.check_history(&history)?;
-        self.cluster.standing.send_modify(|standing| standing.is_catching_up = true);
+        self.cluster.sync_status.send_modify(|sync_status| sync_status.is_catching_up = true);
         let replacement = self.committer.stored.log.replacement(&history, Some(&spool.path))?;
         if replacement.log.hash_at(self.state.revision())? != self.state.head() {
             return Err(diverged(format!("revision {} is another commit there", self.state.revision())));

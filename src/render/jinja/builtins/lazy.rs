@@ -51,6 +51,10 @@ pub fn unique(value: &Value, args: &Args) -> Result<Value> {
     lazily(value, args, |value, args| {
         let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
         let getter = Getter::new(attribute.value, &args)?.with_case(case_sensitive.flag()?);
+        #[expect(
+            clippy::mutable_key_type,
+            reason = "`Key::new` refuses lists and dictionaries, the values that can change"
+        )]
         let mut seen = HashSet::new();
         filtered(&value, move |item| Ok(seen.insert(Key::new(&getter.get(item)?)?)))
     })

@@ -33,7 +33,7 @@ fn divide(left: i128, right: i128) -> Result<f64> {
     }
     let shift = dividend.leading_zeros().min(127);
     let scaled = dividend << shift;
-    let size = ((scaled / divisor) | u128::from(scaled % divisor != 0)) as f64 / (1_u128 << shift) as f64;
+    let size = ((scaled / divisor) | u128::from(!scaled.is_multiple_of(divisor))) as f64 / (1_u128 << shift) as f64;
     Ok(if (left < 0) == (right < 0) { size } else { -size })
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::text::{Link, Target};
+use super::text::{Link, LinkTarget};
 use super::wire::{Entry, PlaceholderTag, Template};
 use crate::model::json::line_at;
 use crate::model::{Code, Error, Kind, Result, Syntax, is_identifier, limits};
@@ -26,7 +26,8 @@ pub fn template(selection: &Selection, plan: &Plan, resolve: bool) -> Result<Tem
     let mut writer = Writer { top, included: Vec::new(), room: limits::OUTPUT_BYTES };
     for (node, unit) in selection.nodes.iter().zip(&plan.units[..plan.units.len() - 1]) {
         let own = node.own();
-        let target = own.label.map_or(Target::Version(own.version.number), |label| Target::Label(label.to_string()));
+        let target =
+            own.label.map_or(LinkTarget::Version(own.version.number), |label| LinkTarget::Label(label.to_string()));
         let text = match (resolve, &unit.body) {
             (false, _) => Ok(Link { name: own.name.to_string(), target }.to_string()),
             (true, Some(body)) => Err(not_portable("its text is cut from a `body` after rendering").at(&body.place)),

@@ -21,11 +21,11 @@ const BRACES: &str = "langfuse-braces";
 #[derive(Clone, Debug)]
 pub struct Link {
     pub name: String,
-    pub target: Target,
+    pub target: LinkTarget,
 }
 
 #[derive(Clone, Debug)]
-pub enum Target {
+pub enum LinkTarget {
     Label(String),
     Version(u32),
 }
@@ -33,8 +33,8 @@ pub enum Target {
 impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.target {
-            Target::Label(label) => write!(f, "{START}{}|label={label}{END}", self.name),
-            Target::Version(version) => write!(f, "{START}{}|version={version}{END}", self.name),
+            LinkTarget::Label(label) => write!(f, "{START}{}|label={label}{END}", self.name),
+            LinkTarget::Version(version) => write!(f, "{START}{}|version={version}{END}", self.name),
         }
     }
 }
@@ -44,8 +44,8 @@ impl Link {
     fn read(text: &str) -> Option<Self> {
         let (name, selector) = text.split_once('|').filter(|(name, _)| !name.is_empty() && !text.contains('\n'))?;
         let target = match selector.split_once('=')? {
-            ("label", label) if !label.is_empty() && !label.contains('|') => Target::Label(label.into()),
-            ("version", number) => Target::Version(number.parse().ok()?),
+            ("label", label) if !label.is_empty() && !label.contains('|') => LinkTarget::Label(label.into()),
+            ("version", number) => LinkTarget::Version(number.parse().ok()?),
             _ => return None,
         };
         Some(Self { name: name.into(), target })
@@ -55,16 +55,16 @@ impl Link {
     fn include(&self, written: &str) -> Result<String> {
         let refuse = |cause: &str| Error::new(Code::InvalidReference, format!("in {}: {cause}", quoted(written)));
         let selector = match &self.target {
-            Target::Label(label) if label == LATEST => {
+            LinkTarget::Label(label) if label == LATEST => {
                 let error = refuse("a reference cannot follow `latest`, since a save would then change what is live");
                 return Err(error.hint("name another label, or a version"));
             }
-            Target::Label(label) => Selector::Label(label.parse().map_err(|error: Error| refuse(&error.message))?),
-            Target::Version(number) => Selector::Version(*number),
+            LinkTarget::Label(label) => Selector::Label(label.parse().map_err(|error: Error| refuse(&error.message))?),
+            LinkTarget::Version(number) => Selector::Version(*number),
         };
         let reference = Reference { name: self.name.parse().map_err(|error: Error| refuse(&error.message))?, selector };
         let target = match &reference.selector {
-            Selector::Label(label) => Target::Label(label.to_string()),
+            Selector::Label(label) => LinkTarget::Label(label.to_string()),
             _ => self.target.clone(),
         };
         let usual = Self { name: reference.name.to_string(), target }.to_string();

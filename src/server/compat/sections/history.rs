@@ -102,8 +102,13 @@ pub fn history(Template { line, label, .. }: &Template, page: &Page) -> Result<T
 }
 
 fn erased_steps() -> Vec<Step> {
-    let (old_content, new_content, changes) = Default::default();
-    vec![Step { action: "erased", section_name: "all".into(), old_content, new_content, changes }]
+    vec![Step {
+        action: "erased",
+        section_name: "all".into(),
+        old_content: Default::default(),
+        new_content: Default::default(),
+        changes: Default::default(),
+    }]
 }
 
 /// One step for each section that changed, then one for the template as a whole, unless one section says it all.

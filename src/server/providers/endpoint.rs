@@ -15,7 +15,7 @@ const SECRET_LENGTH: usize = 12;
 /// Of an error, most of which can be the provider's own words.
 const MESSAGE_CHARACTERS: usize = 600;
 
-pub struct Target {
+pub struct ModelEndpoint {
     /// The model's name in the catalogue.
     pub name: String,
     pub model: Model,
@@ -24,7 +24,7 @@ pub struct Target {
     pub(super) key: Option<ApiKey>,
 }
 
-impl Target {
+impl ModelEndpoint {
     pub fn new(name: &str, model: &Model, provider: &Provider, vault: &Vault) -> Result<Self> {
         let key = vault.key_of(&model.provider, provider)?;
         if key.is_none() && provider.driver != Driver::OpenaiCompatible {

@@ -8,7 +8,7 @@ use crate::server::watch::folder::Stamp;
 impl Source {
     /// Notes whether the file at `location` has changed. False if it takes a look at the whole folder to tell: the
     /// file is new, gone or a link.
-    pub fn glance(&mut self, location: &Path) -> bool {
+    pub fn check_one_file(&mut self, location: &Path) -> bool {
         let is_root = location == self.root;
         let below = if is_root { location.file_name().map(Path::new) } else { location.strip_prefix(&self.root).ok() };
         let Some(below) = below else { return !self.root.starts_with(location) };

@@ -1,4 +1,4 @@
-//! Hearing of changes through NATS. Anyone who can publish there could lie, so a message is only a cue to ask
+//! Hearing of changes through NATS. Anyone who can publish there could lie, so a message is only a reason to ask
 //! the daemon.
 
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::model::{Code, Error, Result};
 /// Without a heartbeat for this long, either NATS or the daemon is down. The client then asks at this pace.
 const SILENCE: Duration = Duration::from_secs(2);
 
-pub struct Cues {
+pub struct Notifications {
     servers: Vec<ServerAddr>,
     prefix: String,
     connect: ConnectOptions,
@@ -25,7 +25,7 @@ pub struct Cues {
 
 pub struct Heard(watch::Receiver<Option<Cursor>>);
 
-impl Cues {
+impl Notifications {
     pub fn new(Nats { servers, prefix, connect }: Nats) -> Result<Self> {
         let invalid = |what| Error::new(Code::InvalidSetting, what);
         let servers = servers.split(',').map(|server| server.trim().parse()).collect::<Result<Vec<ServerAddr>, _>>();
@@ -68,8 +68,8 @@ impl Cues {
         Ok(())
     }
 
-    /// In a cluster, a cue can be faster than its commit is in reaching the node that the client asks. It is then
-    /// worth asking once more, but only once, as the cue may be a lie.
+    /// In a cluster, a notification can be faster than its commit is in reaching the node that the client asks. It is then
+    /// worth asking once more, but only once, as the notification may be a lie.
     pub fn take_if_ahead_of(&self, place: &Cursor) -> bool {
         let is_ahead = |heard: &mut Cursor| heard.history == place.history && heard.revision > place.revision;
         self.heard.send_if_modified(|heard| heard.take_if(is_ahead).is_some())

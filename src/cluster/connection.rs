@@ -64,7 +64,7 @@ impl Cluster {
     /// Never waits: without a connection, or room in its queue, the word is dropped.
     pub(super) fn say(&self, word: &Word) {
         if let Some(client) = self.client() {
-            let sent = client.publish(self.talk.clone(), encode(&(self.id, word)).into());
+            let sent = client.publish(self.peer_subject.clone(), encode(&(self.id, word)).into());
             tokio::task::unconstrained(sent).now_or_never();
         }
     }
@@ -112,7 +112,7 @@ impl Cluster {
     }
 
     async fn converse(&self, client: Client, lost: CancellationToken) -> Option<()> {
-        let mut words = client.subscribe(self.talk.clone()).await.ok()?;
+        let mut words = client.subscribe(self.peer_subject.clone()).await.ok()?;
         *self.connection.lock() = Ok(Connection { client, lost, since: Instant::now() });
         self.say(&Word::Hello);
         self.news.notify_one();
