@@ -10,10 +10,8 @@
 
 use std::cell::OnceCell;
 
-use indexmap::IndexSet;
-
-use crate::model::{DocumentKind, Error, ErrorKind, Event, Label, Name, PromptId, Reference, Scope};
-use crate::render::dependants::{Audience, Reach, Served, dependants, labelled};
+use crate::model::{Digest, DocumentKind, Error, ErrorKind, Event, Label, Name, PromptId, Reference, Scope};
+use crate::render::dependants::{Audience, OrderedSet, Reach, Served, dependants, labelled};
 use crate::render::{Selection, Variant, View};
 use crate::state::{About, NOW, Prompt, State};
 
@@ -22,7 +20,7 @@ pub struct Effect<'a> {
     pub after: &'a State,
     events: &'a [Event],
     /// The lines that the commit itself moves. Renaming or archiving a prompt moves its own line.
-    moved: IndexSet<(PromptId, &'a Scope)>,
+    moved: OrderedSet<(PromptId, &'a Scope)>,
     /// The projects that it sets or removes.
     projects: Vec<&'a str>,
     candidates: Vec<Candidate<'a>>,
@@ -79,6 +77,10 @@ impl<'a> Serving<'a> {
     /// Why some key gets no answer although the label is set.
     pub fn fault(&self) -> Option<&Error> {
         self.variants.iter().find_map(|variant| variant.selection.as_ref().err()).filter(|_| self.label.is_some())
+    }
+
+    fn version_ids(&self) -> impl Iterator<Item = &Digest> {
+        self.selections().flat_map(Selection::picks).map(|pick| &pick.version.id)
     }
 
     /// Equal if every key gets the same version with the same text around it.
@@ -148,15 +150,17 @@ impl<'a> Effect<'a> {
     fn compare(&self, served: &Served) -> Case<'a> {
         let before = Serving::new(self.before, served);
         let after = Serving::new(self.after, served);
-        let is_changed = before.fingerprint() != after.fingerprint()
+        // Most changes show in the versions, which are quicker to compare.
+        let is_changed = before.version_ids().ne(after.version_ids())
+            || before.fingerprint() != after.fingerprint()
             || after.selections().any(|selection| self.reads_changed_project(selection));
         Case { served: served.clone(), before, after, is_changed }
     }
 
     /// Dependants come first, so that a refusal names the prompt that would break before the one that was moved.
-    fn find_candidates(&self, reach: Reach) -> IndexSet<Served> {
+    fn find_candidates(&self, reach: Reach) -> OrderedSet<Served> {
         let origins = self.origins(reach);
-        let mut targets = IndexSet::new();
+        let mut targets = OrderedSet::default();
         for (id, audience) in &origins {
             let prompt = self.after.prompt(*id);
             if prompt.owner.is_none() {
@@ -165,7 +169,8 @@ impl<'a> Effect<'a> {
         }
         let mut prompts = dependants(self.after, NOW, targets, reach);
         prompts.extend(origins);
-        let mut candidates = IndexSet::new();
+        let mut candidates = OrderedSet::default();
+        candidates.reserve(prompts.len());
         for (id, audience) in prompts {
             candidates.extend(self.references(id).map(|reference| Served { reference, audience: audience.clone() }));
         }
@@ -173,9 +178,9 @@ impl<'a> Effect<'a> {
     }
 
     /// The prompts that change themselves, each with the readers to whom the changed line applies.
-    fn origins(&self, reach: Reach) -> IndexSet<(PromptId, Audience)> {
+    fn origins(&self, reach: Reach) -> OrderedSet<(PromptId, Audience)> {
         let origin = |prompt: &Prompt, scope: &Scope| (prompt.id, Audience::of(scope));
-        let mut origins: IndexSet<_> = self.moved().map(|(prompt, scope)| origin(prompt, scope)).collect();
+        let mut origins: OrderedSet<_> = self.moved().map(|(prompt, scope)| origin(prompt, scope)).collect();
         for event in self.events {
             // Every layer falls back to the default label.
             if let Event::DefaultChanged { prompt, .. } = event {
@@ -210,7 +215,9 @@ impl<'a> Effect<'a> {
         // A bare name is its default label, unless that changes, or it can lead to either of two prompts.
         let has_bare_case = before.is_some_and(|before| Some(before) != after) || prompt.owner.is_some();
         let bare = self.names_of(prompt).into_iter().filter(move |_| has_bare_case).map(|name| name.clone().into());
-        moments.into_iter().flat_map(move |at| labelled(prompt, at)).chain(bare)
+        let is_in_commit = prompt.revisions.back().is_some_and(|last| *last > self.before.revision());
+        let earlier = is_in_commit.then(|| labelled(prompt, self.before.revision()));
+        labelled(prompt, NOW).chain(earlier.into_iter().flatten()).chain(bare)
     }
 }
 

@@ -99,6 +99,8 @@ impl<'a> Inputs<'a> {
     ) -> bool {
         let of_users: Vec<&Line> = match &audience.user {
             Some(user) => prompt.users.get(user).into_iter().map(Arc::as_ref).collect(),
+            // There can be very many. If no commit in between was about the prompt, none of their labels has moved.
+            None if !self.is_touched(prompt) => self.state.user_layers_with_inputs(prompt).collect(),
             None => prompt.users.values().map(Arc::as_ref).collect(),
         };
         let shared = prompt.shared.values().map(Arc::as_ref).filter(|line| audience.overlaps(&line.scope));
@@ -110,6 +112,12 @@ impl<'a> Inputs<'a> {
             consulted.all(|label| self.is_same_position(line, label))
                 && self.are_same_versions(line, &numbers, audience)
         })
+    }
+
+    fn is_touched(&self, prompt: &Prompt) -> bool {
+        let [earlier, later] = self.revisions;
+        let latest = prompt.revisions.iter().rev().find(|revision| **revision <= later);
+        latest.is_some_and(|revision| *revision > earlier)
     }
 
     fn is_same_position(&self, line: &Line, label: &Label) -> bool {

@@ -1,5 +1,6 @@
 //! Stored events as users see them: with names for ids, and only what the reader may know.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
@@ -121,8 +122,13 @@ impl Reader<'_> {
         }
     }
 
-    /// One event as the caller may see it, if at all.
-    pub(super) fn event_view(self, commit: &Commit, index: usize) -> Result<Option<EventView>> {
+    /// One event as the caller may see it, if at all. The events of a commit share one read of its `reason`.
+    pub(super) fn event_view(
+        self,
+        commit: &Commit,
+        index: usize,
+        reason: &OnceCell<Result<Option<String>>>,
+    ) -> Result<Option<EventView>> {
         let event = &commit.events[index];
         let mut notice = self.notice(commit, index);
         let is_visible = self.sees_event(event, &notice);
@@ -149,7 +155,9 @@ impl Reader<'_> {
         view.actor = Some(commit.actor.subject.to_string());
         view.actor_token = commit.actor.token;
         view.git.clone_from(&commit.git);
-        view.reason = self.reason(commit, with_remarks)?;
+        if with_remarks {
+            view.reason = reason.get_or_init(|| self.reason(commit, true)).clone()?;
+        }
         self.add_details(event, with_remarks, &mut view)?;
         Ok(Some(view))
     }

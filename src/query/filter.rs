@@ -29,9 +29,12 @@ impl Names {
     }
 
     /// The prompts that ever had a name that matches.
-    fn holders<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Prompt> {
+    fn holders<'a>(&self, state: &'a State) -> Vec<&'a Prompt> {
         let had = |prompt: &&Prompt| prompt.header.newest_first().any(|(_, header)| self.matches(&header.name));
-        state.prompts().filter(had)
+        match self.pattern {
+            Some(_) => state.prompts().filter(had).collect(),
+            None => state.ever_named(&self.written).collect(),
+        }
     }
 }
 
@@ -85,8 +88,13 @@ impl Filter {
         revisions: Range<u64>,
         reverse: bool,
     ) -> Option<impl Iterator<Item = u64> + use<'a>> {
-        let mut lists: Vec<(&Prompt, Range<usize>)> =
-            self.names.as_ref()?.holders(state).map(|prompt| (prompt, places(prompt, &revisions))).collect();
+        let mut lists: Vec<(&Prompt, Range<usize>)> = self
+            .names
+            .as_ref()?
+            .holders(state)
+            .into_iter()
+            .map(|prompt| (prompt, places(prompt, &revisions)))
+            .collect();
         let count = lists.len();
         let mut next_of = move |list: usize| {
             let (prompt, places) = &mut lists[list];

@@ -55,18 +55,17 @@ impl<'a> Reader<'a> {
         let after = after.to_owned();
         let names = names.take_while(move |name| name.starts_with(&prefix)).filter(move |name| ***name != *after);
         names.filter_map(move |name| {
+            let visible = |prompt: &'a Prompt| {
+                Some(VisibleLine {
+                    reader: self,
+                    prompt,
+                    header: prompt.header.at(self.at)?,
+                    line: prompt.line_at(&scope, self.at)?,
+                })
+            };
             let found = self.state.find(name, &scope, self.at).filter(|_| self.caller.may_see(name, &scope))?;
             // An archived template is still listed once its name leads to a shared prompt.
-            let prompt = match found.line_at(&scope, self.at) {
-                Some(_) => found,
-                None => self.state.template(name, &scope, self.at)?,
-            };
-            Some(VisibleLine {
-                reader: self,
-                prompt,
-                header: prompt.header.at(self.at)?,
-                line: prompt.line_at(&scope, self.at)?,
-            })
+            visible(found).or_else(|| visible(self.state.template(name, &scope, self.at)?))
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The log, a page at a time.
 
+use std::cell::OnceCell;
 use std::ops::{ControlFlow, Range};
 
 use super::{Filter, Reader};
@@ -61,9 +62,10 @@ impl Reader<'_> {
         if !filter.takes_commit(commit) {
             return Ok(Vec::new());
         }
+        let reason = OnceCell::new();
         (0..commit.events.len())
             .filter(|index| filter.takes_event(self, commit.revision, &commit.events[*index]))
-            .filter_map(|index| self.event_view(commit, index).transpose())
+            .filter_map(|index| self.event_view(commit, index, &reason).transpose())
             .filter(|view| !(filter.is_telling() && view.as_ref().is_ok_and(|view| view.actor.is_none())))
             .collect()
     }

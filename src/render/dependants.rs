@@ -91,6 +91,9 @@ impl fmt::Display for Served {
     }
 }
 
+/// A set that keeps its order. A write can fill one with thousands of references, so its hash is a quick one.
+pub type OrderedSet<T> = IndexSet<T, foldhash::fast::RandomState>;
+
 /// Which links a search follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
@@ -109,8 +112,8 @@ pub fn dependants<'a>(
     at: u64,
     targets: impl IntoIterator<Item = (&'a Name, Audience)>,
     reach: Reach,
-) -> IndexSet<(PromptId, Audience)> {
-    let mut found = IndexSet::new();
+) -> OrderedSet<(PromptId, Audience)> {
+    let mut found = OrderedSet::default();
     let mut waiting: VecDeque<_> = targets.into_iter().collect();
     while let Some((name, audience)) = waiting.pop_front() {
         let of_users = (reach == Reach::Everyone).then(|| state.user_links_to(name));

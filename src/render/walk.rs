@@ -9,7 +9,7 @@ pub(super) struct Walk<'a, 's> {
     view: View<'a, 's>,
     bucket: Option<u8>,
     nodes: Vec<Node<'a>>,
-    seen: HashMap<&'a Reference, usize>,
+    seen: HashMap<&'a Reference, usize, foldhash::fast::RandomState>,
     /// The links from the top down to here.
     path: Vec<Pick<'a>>,
     /// Each split that had a say, also in a walk that failed.
@@ -18,7 +18,7 @@ pub(super) struct Walk<'a, 's> {
 
 impl<'a, 's> Walk<'a, 's> {
     pub fn new(view: View<'a, 's>, bucket: Option<u8>) -> Self {
-        Self { view, bucket, nodes: Vec::new(), seen: HashMap::new(), path: Vec::new(), splits: Vec::new() }
+        Self { view, bucket, nodes: Vec::new(), seen: HashMap::default(), path: Vec::new(), splits: Vec::new() }
     }
 
     pub fn select(&mut self, root: Pick<'a>) -> Result<Selection<'a>> {

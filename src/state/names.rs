@@ -20,6 +20,8 @@ pub(super) struct Names {
     shared_links: Links,
     /// Users' lines are apart because they can be very many, and most writes need not visit them.
     user_links: Links,
+    /// For a prompt, the users whose layer has ever linked to a prompt or looked up a project.
+    users_with_inputs: imbl::HashMap<PromptId, imbl::OrdSet<Scope>>,
 }
 
 impl Names {
@@ -35,7 +37,12 @@ impl Names {
     }
 
     pub fn add_links(&mut self, prompt: PromptId, scope: &Scope, facts: &Facts) {
-        let links = if scope.level() == Level::User { &mut self.user_links } else { &mut self.shared_links };
+        let is_users = scope.level() == Level::User;
+
+        if is_users && (!facts.projects.is_empty() || facts.links().next().is_some()) {
+            self.users_with_inputs.entry(prompt).or_default().insert(scope.clone());
+        }
+        let links = if is_users { &mut self.user_links } else { &mut self.shared_links };
         for link in facts.links() {
             links.entry(link.name.clone()).or_default().insert((prompt, scope.clone()));
         }
@@ -71,6 +78,13 @@ impl State {
     /// The shared prompt of this name, then every user's template.
     pub fn named(&self, name: &str, at: u64) -> impl Iterator<Item = &Prompt> + use<'_> {
         self.shared(name, at).into_iter().chain(self.templates(name, at))
+    }
+
+    /// Each prompt that has ever held this name, once for each time that it did.
+    pub fn ever_named(&self, name: &str) -> impl Iterator<Item = &Prompt> + use<'_> {
+        let personal = self.names.personal.get(name).into_iter().flat_map(imbl::OrdMap::values);
+        let holders = self.names.shared.get(name).into_iter().chain(personal);
+        holders.flat_map(Timeline::newest_first).filter_map(|(_, id)| Some(self.prompt((*id)?)))
     }
 
     /// The prompt that a name and a scope address in a read or write of one line.
@@ -112,7 +126,12 @@ impl State {
         self.names.shared_links.get(name).into_iter().flatten().map(|(id, scope)| (self.prompt(*id), scope))
     }
 
-    /// The same for users' layers and templates.
+    /// The users' layers of `prompt` whose text can change although their own labels stay where they are.
+    pub fn user_layers_with_inputs<'a>(&'a self, prompt: &'a Prompt) -> impl Iterator<Item = &'a Line> {
+        self.names.users_with_inputs.get(&prompt.id).into_iter().flatten().filter_map(|user| prompt.line(user))
+    }
+
+    /// As `shared_links_to`, for users' layers and templates.
     pub fn user_links_to(&self, name: &str) -> impl Iterator<Item = (&Prompt, &Scope)> + use<'_> {
         self.names.user_links.get(name).into_iter().flatten().map(|(id, scope)| (self.prompt(*id), scope))
     }
