@@ -5,16 +5,18 @@
 use super::{Header, Line, Prompt, State, Timeline};
 use crate::model::{Code, Error, Facts, Level, Name, PromptId, Result, Scope};
 
+/// Every read looks up a name, and a list or a write can look up thousands, so the hash is a quick one.
+type ByName<T> = imbl::GenericHashMap<Name, T, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;
 /// Which prompt has held one name.
 type Holders = Timeline<Option<PromptId>>;
 /// For a name, each line that ever had a version that includes or extends it.
-type Links = imbl::HashMap<Name, imbl::OrdSet<(PromptId, Scope)>>;
+type Links = ByName<imbl::OrdSet<(PromptId, Scope)>>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Names {
-    shared: imbl::HashMap<Name, Holders>,
+    shared: ByName<Holders>,
     /// By name, then by owner.
-    personal: imbl::HashMap<Name, imbl::OrdMap<Scope, Holders>>,
+    personal: ByName<imbl::OrdMap<Scope, Holders>>,
     /// The keys of both, in order, for lists.
     sorted: imbl::OrdSet<Name>,
     shared_links: Links,

@@ -236,7 +236,7 @@ impl Prompt {
 
     /// Whether its line at `scope` is a layer, and not its own.
     pub fn is_layer(&self, scope: &Scope) -> bool {
-        *scope != self.base.scope
+        if self.owner.is_none() { !scope.is_base() } else { *scope != self.base.scope }
     }
 
     /// The line at `scope`, if it had a version by `at`.

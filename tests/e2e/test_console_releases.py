@@ -93,6 +93,20 @@ def test_a_canary_is_started_raised_and_ended(api, console):
     assert set_share("Change shares", 100) == {} and api.text("p") == "v2"
 
 
+def test_a_reviewer_sees_the_warnings_and_the_text_of_a_renamed_prompt(api, console):
+    api.publish("p", {"system": [{"name": "role", "content": "old"}]})
+    api.publish("p", {"system": [{"name": "role", "content": "the shop's"}]}, scope="project:shop")
+    api.publish("elsewhere", "never reviewed")
+    guard(api, "approval", "p*")
+    ok(api.save("p", {"system": [{"name": "other", "content": "new"}]}, labels=["stable"]), 202)
+    ok(api.update("elsewhere", rename="p2"), 202)
+
+    page = console(api.grant("prompt:read", "prompt:promote", scopes="**"), "releases", proposal=1)
+    expect(page.get_by_role("main")).to_contain_text("which this version does not allow")
+    visit(page, "releases", proposal=2)
+    expect(page.get_by_role("main")).to_contain_text("never reviewed")
+
+
 def test_a_proposal_reaches_the_inbox_and_only_another_subject_approves_it(api, console):
     versions(api, "p", 3)
     guard(api, "approval")
