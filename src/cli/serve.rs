@@ -30,7 +30,7 @@ pub struct Serve {
     /// How to write logs to standard error [default: text on a terminal, else json]
     #[arg(long, env = "PROMPTD_LOG_FORMAT")]
     log_format: Option<LogFormat>,
-    /// Which logs to write: a level, or a filter such as `info,promptd::server::nats=debug`
+    /// Which logs to write: a level, or a filter such as `info,promptd::nats=debug`
     #[arg(long, env = "PROMPTD_LOG", default_value = "info,rmcp=error", value_name = "FILTER")]
     log: String,
     #[command(flatten, next_help_heading = "HTTP")]

@@ -32,7 +32,7 @@ impl Repeat {
         match (method.as_str(), segments.next().unwrap_or_default(), segments.next().unwrap_or_default()) {
             ("GET", ..) | (_, "v1", "render" | "batch" | "refresh" | "subscribe" | "consumers") => Self::Freely,
             // The answer holds a secret that a repeat does not show.
-            ("POST", "v1", "tokens") | ("PUT", "v1", "webhooks") => Self::Never,
+            ("POST", "v1", "tokens") | ("PUT" | "PATCH", "v1", "webhooks") => Self::Never,
             // These ignore a key, or use what only one node holds.
             (_, "v1", "run" | "erasures" | "reload" | "push" | "push-parts") | (_, "mcp", _) => Self::Never,
             _ => Self::WithKey,
