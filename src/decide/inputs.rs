@@ -8,7 +8,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::model::{DocumentKind, Label, Reference, Selector};
+use crate::model::{DocumentKind, Label, Reference, Scope, Selector};
+use crate::render::View;
 use crate::render::dependants::{Audience, Served};
 use crate::state::{Line, NOW, Position, Prompt, State};
 
@@ -26,10 +27,20 @@ impl<'a> Inputs<'a> {
 
     pub fn are_same(&mut self, Served { reference, audience }: &Served) -> bool {
         let state = self.state;
-        let is_same_template = audience.user.as_ref().is_none_or(|user| {
-            self.is_same_holder(|at| state.template(&reference.name, user, at), &reference.selector, audience)
-        });
-        is_same_template && self.is_same_shared(reference, audience)
+        // Where no shared prompt answers, each user gets their own template, also one that has gone since.
+        let is_uncovered = || View::new(state, NOW).pick(reference, &Scope::default()).is_err();
+        let owners: Vec<&Scope> = match &audience.user {
+            Some(user) => vec![user],
+            None if is_uncovered() => {
+                state.ever_named(&reference.name).filter(|it| it.owner.is_some()).map(|it| &it.base.scope).collect()
+            }
+            None => Vec::new(),
+        };
+        let is_same_template = |owner: &Scope| {
+            let Some(audience) = audience.narrowed_to(owner) else { return true };
+            self.is_same_holder(|at| state.template(&reference.name, owner, at), &reference.selector, &audience)
+        };
+        owners.into_iter().all(is_same_template) && self.is_same_shared(reference, audience)
     }
 
     fn is_same<T: PartialEq>(&self, read: impl Fn(u64) -> T) -> bool {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
+
 use super::{Effect, Pointer, Transaction};
 use crate::model::{Code, Error, Event, Label, Name, Permission, Reference, Result, Scope, Share, Split, limits};
 use crate::render::dependants::Served;
@@ -56,11 +58,26 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Whether a released version includes or extends `reference`, which makes even a draft a part of what is served.
+    /// Whether a released version includes or extends `reference`, directly or through other drafts. That makes even a
+    /// draft a part of what is served.
     fn is_pinned(&self, reference: &Reference) -> bool {
-        let lines = self.state.shared_links_to(&reference.name).chain(self.state.user_links_to(&reference.name));
-        let mut versions = lines.filter_map(|(prompt, scope)| prompt.line(scope)).flat_map(|line| &line.versions);
-        versions.any(|version| !version.is_draft(NOW) && version.facts.links().any(|link| link == reference))
+        let mut drafts = IndexSet::from([reference.clone()]);
+        let mut next = 0;
+        while let Some(draft) = drafts.get_index(next).cloned() {
+            next += 1;
+            for (prompt, scope) in self.state.shared_links_to(&draft.name).chain(self.state.user_links_to(&draft.name))
+            {
+                let versions = prompt.line(scope).into_iter().flat_map(|line| &line.versions);
+                for version in versions.filter(|version| version.facts.links().any(|link| *link == draft)) {
+                    if !version.is_draft(NOW) {
+                        return true;
+                    }
+                    // Only a base can be linked to.
+                    drafts.extend(scope.is_base().then(|| Reference::version(prompt.name(), version.number)));
+                }
+            }
+        }
+        false
     }
 
     pub(super) fn expect(&self, pointer: &Pointer, expected: Option<u32>) -> Result<()> {

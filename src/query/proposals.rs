@@ -145,8 +145,13 @@ impl<'a> Reader<'a> {
 
     /// Whether the caller may read the reasons for and against it, which are about the versions that it would release.
     pub(super) fn may_read_proposal_remarks(self, proposal: &Proposal) -> bool {
+        let caller = self.caller;
+        let reads_project =
+            |id| caller.may_in_some_scope(Permission::ProjectRead, id) || caller.may_everywhere(Permission::AuditRead);
+        if !proposal.held.iter().filter_map(Event::project).all(reads_project) {
+            return false;
+        }
         if status(proposal, NOW) != ProposalStatus::Approved {
-            let caller = self.caller;
             return self.each_step(proposal, |name, scope, _| {
                 caller.reads_drafts(name, scope) || caller.may(Permission::AuditRead, name, scope)
             });

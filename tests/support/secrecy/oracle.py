@@ -127,7 +127,8 @@ class Oracle:
     def _notes(self, permissions):
         """Reasons, evaluations, paths of files, and descriptions."""
         found = set()
-        for layer in self.model.layers():
+        # The packaged prompts have no markers, but the reason for seeding them has.
+        for layer in [layer for prompt in self.model.prompts for layer in prompt.layers.values()]:
             for note in layer.notes:
                 # A rename is also shown under the name before it, and a proposal under the name that it began with.
                 for name in layer.prompt.names_since(0 if note.proposal else note.revision - 1):

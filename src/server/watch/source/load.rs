@@ -159,11 +159,13 @@ impl Source {
             let reader = reload
                 .map(|reload| loader.registry.serving_reader(&reload.call))
                 .filter(|reader| tracked.is_readable_by(*reader));
+            // A path can give away a name or a user.
+            let located = |error: Error| if reader.is_some() { error.in_file(path) } else { error };
             let refusal = match &mut tracked.stage {
                 Stage::Refused(refusal) => refusal,
                 Stage::Settling => {
                     refused.insert(file());
-                    let busy = Error::new(Code::FileInUse, "the file is still being written").in_file(path);
+                    let busy = located(Error::new(Code::FileInUse, "the file is still being written"));
                     report.errors.extend(reload.map(|_| busy));
                     continue;
                 }
@@ -174,10 +176,10 @@ impl Source {
                 match reader.is_some_and(|reader| reader.may_be_told(&refusal.error)) {
                     true => refusal.error.clone(),
                     // A conflict quotes the live text.
-                    false => {
-                        Error::new(Code::FileRefused, "refused, over a prompt or layer that this token may not read")
-                            .in_file(path)
-                    }
+                    false => located(Error::new(
+                        Code::FileRefused,
+                        "a file was refused, over a prompt or layer that this token may not read",
+                    )),
                 }
             }));
             let is_early = more_is_coming && !refusal.prompts.is_empty() && tracked.since.elapsed() < GRACE;
