@@ -12,9 +12,8 @@ import os
 import sys
 from urllib.request import Request, urlopen
 
-from nats.aio.msg import Msg
-
 import nats
+from nats.aio.msg import Msg
 
 
 def render(reference: str) -> str:

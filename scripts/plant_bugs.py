@@ -136,7 +136,7 @@ BUGS = [
 
 def run(command: str, seeds: str | None = None) -> int:
     environment = os.environ | ({"PROMPTD_SEEDS": seeds} if seeds else {})
-    return subprocess.run(command.split(), cwd=ROOT, env=environment, capture_output=True).returncode
+    return subprocess.run(command.split(), cwd=ROOT, env=environment, capture_output=True, check=False).returncode
 
 
 def verdict(bug: Bug) -> str:
@@ -158,8 +158,8 @@ def verdict(bug: Bug) -> str:
 
 
 def main() -> int:
-    for name in TEST:
-        if run(BUILD[name]) != 0 or run(TEST[name]) != 0:
+    for name, test in TEST.items():
+        if run(BUILD[name]) != 0 or run(test) != 0:
             sys.exit(f"The property of {name} fails with no bug planted.")
     failures = 0
     for bug in BUGS:

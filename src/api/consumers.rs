@@ -184,6 +184,9 @@ pub struct ListConsumers {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Consumers {
     pub consumers: Vec<Consumer>,
+    /// The daemon has just started, and some consumers may not have reported again yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
     pub next: Option<String>,
 }
 

@@ -7,7 +7,7 @@ use super::Session;
 use super::prompts::layout::{joined, table, time};
 use super::session::one_line;
 use crate::api::MovedLabel;
-use crate::api::consumers::{Consumer, Held, ListConsumers, Want};
+use crate::api::consumers::{Consumer, Consumers, Held, ListConsumers, Want};
 use crate::consumer::transport::Remote;
 use crate::model::{At, Code, Context, Error, ErrorKind, Name, Reference, Result};
 
@@ -102,6 +102,19 @@ pub async fn wait(remote: &Remote, moves: &[MovedLabel], revision: u64, timeout:
         moved.from == moved.to && !is_other_label && names(held).any(|name| *name == moved.name)
     };
     let has_moved = moves.iter().any(|moved| moved.from != moved.to);
+    while remote
+        .get::<Consumers>("consumers", &ListConsumers { limit: Some(1), ..ListConsumers::default() })
+        .await?
+        .incomplete
+    {
+        if started.elapsed() >= timeout {
+            let message = format!(
+                "revision {revision} is saved, but the daemon has just started, and does not know its consumers yet"
+            );
+            return Err(Error::new(Code::ConsumersBehind, message).hint("repeat the command to wait again"));
+        }
+        tokio::time::sleep(POLL).await;
+    }
     loop {
         let mut consumers = list(remote, Some(At::Revision(revision))).await?;
         for Consumer { holds, .. } in &mut consumers {

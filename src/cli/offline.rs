@@ -1,11 +1,11 @@
 //! Tools that work on a data folder, and erasure, which goes through the daemon.
 
+mod backup;
 mod erase;
 mod replay;
 
 use std::cell::Cell;
 use std::io::IsTerminal;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -38,13 +38,8 @@ pub enum Command {
         #[arg(long, value_name = "REVISION")]
         at: Option<u64>,
     },
-    /// Write a data folder's log to one file, also while the daemon runs
-    Backup {
-        #[command(flatten)]
-        data: Data,
-        /// The backup to write
-        file: PathBuf,
-    },
+    /// Write the daemon's log, or a data folder's, to one file
+    Backup(backup::Backup),
     /// Make a new data folder from a backup
     Restore {
         #[command(flatten)]
@@ -70,12 +65,7 @@ impl Command {
                 let replayed = data.read("replaying", |log, progress| replay::replay(log, at, progress))?;
                 session.print(&replayed, replay::Replayed::for_people);
             }
-            Self::Backup { data, file } => {
-                session.print(&data.read("backing up", |log, progress| log.backup(&file, progress))?, |found| {
-                    let key = format!("The key file ({}) is not in it: keep that apart.", Folder::SECRET_KEY);
-                    format!("Wrote {}: {}\n{key}", file.display(), summary(found))
-                });
-            }
+            Self::Backup(backup) => backup.run(session).await?,
             Self::Restore { data: Data { data }, file } => {
                 session.print(&with_progress("restoring", |progress| log::restore(&file, &data, progress))?, |found| {
                     let data = data.display();
@@ -105,10 +95,7 @@ impl Data {
         if !path.is_file() {
             return Err(Error::new(Code::NoData, format!("{} is not a promptd data folder", self.data.display())));
         }
-        // redb trusts its own pages, and may panic on one that is damaged.
-        let read = AssertUnwindSafe(|| with_progress(doing, |progress| work(&Log::open_read_only(&path)?, progress)));
-        catch_unwind(read)
-            .unwrap_or_else(|_| Err(Error::corrupt("the file's structure is damaged").in_file(path.display())))
+        log::catching_damage(&path, || with_progress(doing, |progress| work(&Log::open_read_only(&path)?, progress)))
     }
 }
 

@@ -169,6 +169,8 @@ fn stop_on_signal() -> CancellationToken {
             stop.cancel();
         });
     }
+    // Tools send this to ask for a reload, and a terminal when it closes. Files and certificates reload by themselves.
+    drop(signal(SignalKind::hangup()));
     // Past a file size limit, a write should fail as on a full disk instead of ending the process.
     drop(signal(SignalKind::from_raw(libc::SIGXFSZ)));
     stop

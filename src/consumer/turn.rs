@@ -10,6 +10,7 @@ use super::transport::unexpected;
 use super::{Shared, lock, timed_out};
 use crate::api::consumers::{Batch, Batched, Item, Read, Refresh, Want};
 use crate::api::{Cursor, Render, Rendered};
+use crate::consumer::transport::Repeat;
 use crate::model::{At, Code, Error, ErrorKind, Reference, Result};
 use crate::render::{self, Program};
 
@@ -180,6 +181,7 @@ impl Turn {
         // These are apart from the turn's revision.
         let own_at = request.at.take();
         let is_apart = own_at.is_some() || request.draft.is_some() || request.receipt.is_some();
+        let repeat = Repeat::of_render(&request);
         let item = serde_json::value::to_raw_value(&Read::Render(request.into())).expect("it has only string keys");
         loop {
             let seen = self.seen().await?;
@@ -189,7 +191,7 @@ impl Turn {
             let at = own_at.or(place.as_ref().map(|place| At::Revision(place.revision)));
             let batch = Batch { at, history: place.and_then(|place| place.history), items };
             let Batched { history, revision, items } =
-                self.call(RENDER_TIME, self.shared.remote.post("batch", &batch)).await?;
+                self.call(RENDER_TIME, self.shared.remote.post_as("batch", &batch, repeat)).await?;
             let stale = was_stale || self.shared.remote.cut_off().is_some();
             if is_apart || self.settle(Cursor { history: Some(history), revision }.into(), |_| {}) {
                 return match serde_json::from_str(items.first().map_or("", |item| item.get())).map_err(unexpected)? {

@@ -32,7 +32,7 @@ impl<'a> Inputs<'a> {
         let owners: Vec<&Scope> = match &audience.user {
             Some(user) => vec![user],
             None if is_uncovered() => {
-                state.ever_named(&reference.name).filter(|it| it.owner.is_some()).map(|it| &it.base.scope).collect()
+                state.ever_named(&reference.name).map(|it| &it.base.scope).filter(|scope| !scope.is_base()).collect()
             }
             None => Vec::new(),
         };

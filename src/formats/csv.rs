@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::{Parsed, Prompt, split_tags};
 use crate::model::json::line_at;
 use crate::model::name::quoted;
-use crate::model::{Code, Content, Details, Error, Name, Place, Result, Syntax, Warning};
+use crate::model::{Code, Content, Details, Error, Name, Place, Result, Syntax, Warning, limits};
 
 /// Headings, most telling first.
 const NAME: [&str; 5] = ["name", "prompt name", "act", "title", "key"];
@@ -54,6 +54,9 @@ pub fn read(text: &str) -> Result<Parsed> {
         let text = TEXT.join(", ");
         return Err(invalid(format!("no row of headings has a name column ({name}) and a text column ({text})")));
     };
+    for (index, heading) in table.headings.iter().enumerate() {
+        limits::check_size(&format!("the heading of column {}", index + 1), heading.len(), limits::HEADING_BYTES)?;
+    }
     let mut seen = IndexSet::new();
     if let Some(twice) = table.headings.iter().find(|own| !own.is_empty() && !seen.insert(own.to_lowercase())) {
         return Err(invalid(format!("two columns have the heading {}", quoted(twice))));

@@ -13,9 +13,9 @@ const MAGIC: &[u8] = b"promptd backup 1\n";
 const BUFFER_BYTES: usize = 1 << 20;
 
 /// Hashes all that is written, for the checksum that ends a backup.
-struct Summed(File, blake3::Hasher);
+struct Summed<W>(W, blake3::Hasher);
 
-impl Write for Summed {
+impl<W: Write> Write for Summed<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.0.write(bytes)?;
         self.1.update(&bytes[..count]);
@@ -61,20 +61,54 @@ fn read_record<'a>(input: &mut impl Read, buffer: &'a mut Vec<u8>) -> io::Result
 impl Log {
     /// Checks the log as it copies it. The file gets its name only once it is whole and synced.
     pub fn backup(&self, path: &Path, progress: Progress) -> Result<Verified> {
+        let mut file = BackupFile::create(path)?;
+        let verified = self.write_backup(&mut file.file, progress, &failed(path))?;
+        file.finish().map(|()| verified)
+    }
+
+    /// Checks the log as it writes it. What is written before an error has no checksum, so it cannot be restored.
+    pub fn write_backup(
+        &self,
+        out: impl Write,
+        progress: Progress,
+        failed: &dyn Fn(io::Error) -> Error,
+    ) -> Result<Verified> {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, Summed(out, blake3::Hasher::new()));
+        out.write_all(MAGIC).map_err(failed)?;
+        let verified = self.verify_each(None, progress, |it| write_record(&mut out, it).map_err(failed))?;
+        let Summed(mut out, sum) = out.into_inner().map_err(|error| failed(error.into()))?;
+        out.write_all(sum.finalize().as_bytes()).map_err(failed).map(|()| verified)
+    }
+}
+
+/// A backup that is being written. It has another name until it is finished, and is removed if it never is.
+pub struct BackupFile<'a> {
+    path: &'a Path,
+    unfinished: Unfinished,
+    file: File,
+}
+
+impl<'a> BackupFile<'a> {
+    pub fn create(path: &'a Path) -> Result<Self> {
         check_replaceable(path)?;
         let unfinished = path.with_added_extension(format!("{}.partial", hex::encode(random::<4>())));
         let (unfinished, file) = Unfinished::create(unfinished)?;
-        let mut out = BufWriter::with_capacity(BUFFER_BYTES, Summed(file, blake3::Hasher::new()));
-        out.write_all(MAGIC).map_err(failed(path))?;
-        let verified = self.verify_each(None, progress, |it| write_record(&mut out, it).map_err(failed(path)))?;
-        let finish = || {
-            let Summed(mut file, sum) = out.into_inner()?;
-            file.write_all(sum.finalize().as_bytes())?;
-            file.sync_all()?;
-            fs::rename(&unfinished.0, path)?;
-            sync_folder_of(path)
-        };
-        finish().map_err(failed(path)).map(|()| verified)
+        Ok(Self { path, unfinished, file })
+    }
+
+    /// For a backup that comes from a daemon.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(failed(self.path))
+    }
+
+    /// As `finish`, unless the checksum shows that it is not whole. A proxy can end a cut answer as if it were.
+    pub fn check_and_finish(self) -> Result<()> {
+        open_backup(&self.unfinished.0).and_then(|_| self.finish())
+    }
+
+    fn finish(self) -> Result<()> {
+        let synced = self.file.sync_all().and_then(|()| fs::rename(&self.unfinished.0, self.path));
+        synced.and_then(|()| sync_folder_of(self.path)).map_err(failed(self.path))
     }
 }
 

@@ -61,6 +61,21 @@ impl Folder {
         self.path.join(Self::LOG)
     }
 
+    /// Fails if the folder has one of `companions`, which a first start makes after the log, and no log. A start would
+    /// begin an empty registry there, and consumers would find all their prompts gone.
+    pub fn check_log_is_not_lost(&self, companions: &[&str]) -> Result<()> {
+        let state = match fs::metadata(self.log_path()) {
+            Ok(log) if log.len() == 0 => "empty",
+            Err(error) if error.kind() == io::ErrorKind::NotFound => "missing",
+            _ => return Ok(()),
+        };
+        let Some(found) = companions.iter().find(|name| self.path.join(name).exists()) else { return Ok(()) };
+        let message = format!("the log is {state}, though {found} shows that this folder has held a registry");
+        let hint =
+            "put the log back, or run `promptd restore` into a new folder; to begin anew, give --data a new folder";
+        Err(Error::new(Code::NoData, message).in_file(self.log_path().display()).hint(hint))
+    }
+
     /// Makes an empty file for the owner alone, unless there is one, and makes its name durable.
     pub(super) fn create_private(&self, path: &Path) -> Result<()> {
         private().open(path).and_then(|_| sync_folder_of(path)).map_err(failed(path))

@@ -8,6 +8,7 @@
 //! No projection is stored. That costs a replay at each start, and means none can disagree with the log.
 
 mod backup;
+mod damage;
 mod folder;
 mod packs;
 mod replay;
@@ -35,7 +36,8 @@ use crate::model::{Blobs, Code, Commit, Digest, Error, FORMAT, Result, Store, Ti
 use crate::state::State;
 use packs::{Packer, ReadPacks, Recent};
 
-pub use backup::restore;
+pub use backup::{BackupFile, restore};
+pub use damage::catching_damage;
 pub use folder::{Folder, random, write_private};
 pub use replies::Reply;
 pub use shipping::Replacement;

@@ -33,6 +33,10 @@ pub const INCLUDE_DEPTH: usize = 8;
 pub const INCLUDES: usize = 256;
 pub const JSON_DEPTH: usize = 64;
 pub const PROJECT_LOOKUPS: usize = 32;
+/// Each row of a spreadsheet keeps a copy of the headings of its cells.
+pub const HEADING_BYTES: usize = 128;
+/// Of one watched file, which loads as one commit at any moment.
+pub const WATCHED_PROMPTS: usize = 10_000;
 pub const POLICIES: usize = 1000;
 pub const PAGE: usize = 1000;
 /// Providers, and models: each list is one page.

@@ -45,8 +45,16 @@ impl<'a> Comparison<'a> {
     /// The shared prompt of this name at the later moment, and every user's template. Users who did the same to their
     /// templates, such as creating them, have one entry for that.
     fn of_name(&self, name: &Name) -> Vec<Found<'a>> {
-        let [_, later] = self.earlier_and_later();
-        let found = self.reader.state.named(name, later).flat_map(|prompt| self.of_prompt(prompt));
+        let [earlier, later] = self.earlier_and_later();
+        let Reader { state, caller, .. } = self.reader;
+        let is_in_sight = |prompt: &&Prompt| {
+            prompt
+                .lines()
+                .any(|line| line.newest(later).is_some() && caller.may_see(prompt.name_at(later), &line.scope))
+        };
+        // One that was renamed out of the caller's sight is listed under its old name, because a cursor holds the name.
+        let gone = state.named(name, earlier).filter(|prompt| prompt.name_at(later) != name && !is_in_sight(prompt));
+        let found = state.named(name, later).filter(is_in_sight).chain(gone).flat_map(|prompt| self.of_prompt(prompt));
         let (mut headers, lines): (Vec<_>, Vec<_>) = found.partition(|found| found.header().is_some());
         headers.dedup_by(|one, other| one.header() == other.header());
         headers.into_iter().chain(lines).collect()

@@ -11,8 +11,8 @@ use crate::api::{EventView, Notice};
 use crate::model::{
     Commit, DocumentKind, Event, Level, Name, Permission, Result, Split, Time, Topic, decode, unless_erased,
 };
-use crate::render::dependants::users;
-use crate::state::{NOW, Token};
+use crate::render::dependants::{has_many_users, users};
+use crate::state::{NOW, Prompt, Token};
 
 /// What a reader of a prompt is told when something that it links to changes, and it may not see that.
 const LINK_CHANGED: &str = "include.changed";
@@ -71,11 +71,7 @@ impl Reader<'_> {
         let event = &commit.events[index];
         let revision = commit.revision;
         let about = self.state.about(event, revision);
-        let affects = || {
-            let users = about.into_iter().flat_map(|about| users(self.state, revision, about.prompt));
-            let names: BTreeSet<Name> = users.map(|served| served.reference.name).collect();
-            Some(names.into_iter().collect())
-        };
+        let affects = || Some(about.map(|about| self.names_of_users(about.prompt, revision)).unwrap_or_default());
         let scope = match event.topic() {
             Topic::Scope(id) => self.state.scope(id),
             _ => about.and_then(|about| about.scope),
@@ -119,6 +115,18 @@ impl Reader<'_> {
                 ..notice
             },
             _ => notice,
+        }
+    }
+
+    fn names_of_users(self, prompt: &Prompt, revision: u64) -> Vec<Name> {
+        let find = || {
+            let users = users(self.state, revision, prompt).into_iter();
+            users.map(|served| served.reference.name).collect::<BTreeSet<Name>>().into_iter()
+        };
+        if has_many_users(self.state, revision, prompt) {
+            self.history.shared_search(revision, prompt.id, &|| find().collect()).to_vec()
+        } else {
+            find().collect()
         }
     }
 

@@ -12,13 +12,17 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
 use crate::log::Log;
-use crate::model::{Commit, CommitVisitor, Content, Digest, History, Manifest, Result, Store, unless_erased};
+use crate::model::{
+    Commit, CommitVisitor, Content, Digest, History, Manifest, Name, PromptId, Result, Store, unless_erased,
+};
 
 const MIB: u64 = 1 << 20;
 
 /// An entry may go once it has not been read for this long. Or else every superseded version would stay until its
 /// cache is full, and memory would follow the history instead of what is served.
 const SWEEP: Duration = Duration::from_secs(60);
+
+const FEW_EVENTS: usize = 64;
 
 struct Entry<V> {
     value: V,
@@ -65,15 +69,23 @@ impl<K: Eq + Hash, V: Clone> Bounded<K, V> {
         self.entries.insert(key, Arc::new(Entry { value, bytes, was_read: true.into() }));
     }
 
+    fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        let entry = self.entries.get(key)?;
+        entry.was_read.store(true, Ordering::Relaxed);
+        Some(entry.value.clone())
+    }
+
     /// `make` gives the value and about how many bytes it holds.
     pub fn get_or<Q>(&self, key: &Q, make: impl FnOnce() -> Result<(V, usize)>) -> Result<V>
     where
         K: Borrow<Q>,
         Q: Eq + Hash + ToOwned<Owned = K> + ?Sized,
     {
-        if let Some(entry) = self.entries.get(key) {
-            entry.was_read.store(true, Ordering::Relaxed);
-            return Ok(entry.value.clone());
+        if let Some(value) = self.get(key) {
+            return Ok(value);
         }
         let cleared = self.times_cleared.load(Ordering::SeqCst);
         let entry = make()?;
@@ -100,13 +112,23 @@ pub struct Stored {
     pub log: Log,
     contents: Bounded<Digest, Arc<Content>>,
     commits: Bounded<u64, Arc<Commit>>,
+    users: Bounded<(u64, PromptId), Arc<[Name]>>,
+    /// Held while one of `users` is searched for, so that the others who need it wait instead of searching too.
+    searching: Mutex<()>,
     /// Each empties a cache of what was made of stored text.
     derived: Mutex<Vec<Box<dyn Fn() + Send>>>,
 }
 
 impl Stored {
     pub fn new(log: Log) -> Self {
-        Self { log, contents: Bounded::new(32 * MIB), commits: Bounded::new(16 * MIB), derived: Mutex::default() }
+        Self {
+            log,
+            contents: Bounded::new(32 * MIB),
+            commits: Bounded::new(16 * MIB),
+            users: Bounded::new(16 * MIB),
+            searching: Mutex::default(),
+            derived: Mutex::default(),
+        }
     }
 
     pub(super) fn derived_cache<K, V>(&self, bytes: u64) -> Arc<Bounded<K, V>>
@@ -124,6 +146,11 @@ impl Stored {
     pub(super) fn clear(&self) {
         self.contents.clear();
         self.derived.lock().iter().for_each(|clear| clear());
+    }
+
+    /// Whether the commit is at hand, and has few enough events to be read on a thread that serves requests.
+    pub(super) fn is_quick_to_read(&self, revision: u64) -> bool {
+        self.commits.get(&revision).is_some_and(|commit| commit.events.len() <= FEW_EVENTS)
     }
 
     /// Followers ask for a commit as soon as it is published.
@@ -164,6 +191,20 @@ impl History for Stored {
 
     fn commit(&self, revision: u64) -> Result<Arc<Commit>> {
         self.commits.get_or(&revision, || self.log.commit(revision).map(|commit| weigh(Arc::new(commit))))
+    }
+
+    fn shared_search(&self, revision: u64, prompt: PromptId, find: &dyn Fn() -> Arc<[Name]>) -> Arc<[Name]> {
+        let key = (revision, prompt);
+        let search = || {
+            let _searching = self.searching.lock();
+            self.users.get(&key).unwrap_or_else(|| {
+                let names = find();
+                self.users.insert(key, (names.clone(), size_of_val(&*names)));
+                names
+            })
+        };
+        // Other requests go on meanwhile, on another thread.
+        self.users.get(&key).unwrap_or_else(|| tokio::task::block_in_place(search))
     }
 
     fn scan(&self, revisions: Range<u64>, reverse: bool, visit: CommitVisitor) -> Result<()> {

@@ -5,16 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::Stream;
+use tokio::sync::Semaphore;
 
 use super::{Call, Identity, Registry};
 use crate::api::{CommitView, EventView, Events};
 use crate::model::Result;
 use crate::query::Filter;
 
-/// A follower this close to the newest commit reads from the cache. One further behind reads pages of this size.
+/// A follower this close to the newest commit reads small commits from the cache. Others read pages of this size.
 const NEAR: usize = 100;
 /// How often an idle follower's token is checked for expiry.
 const RECHECK: Duration = Duration::from_secs(1);
+
+/// A page or a large commit takes memory and a core for each follower that reads it, so they take turns.
+static LONG_READS: Semaphore = Semaphore::const_new(1);
 
 impl Registry {
     /// Each commit past `after` that shows the caller something which passes `filter`, in order and once. It reads the
@@ -42,11 +46,10 @@ impl Registry {
                     }
                     if let Some(revision) = ready.front().map(|first| first.notice.revision) {
                         let count = ready.partition_point(|event| event.notice.revision == revision);
-                        let commit = CommitView {
-                            history: registry.history().into(),
-                            revision,
-                            events: ready.drain(..count).collect(),
-                        };
+                        // Draining would keep the memory of the largest commit for as long as the follower lives.
+                        let later = ready.split_off(count);
+                        let events = std::mem::replace(&mut ready, later).into();
+                        let commit = CommitView { history: registry.history().into(), revision, events };
                         return Ok(Some((commit, (revisions, read_to, ready))));
                     }
                 }
@@ -62,9 +65,10 @@ impl Registry {
         after: u64,
     ) -> Result<(VecDeque<EventView>, u64)> {
         let head = call.revision();
-        if head - after <= NEAR as u64 {
+        if head - after <= NEAR as u64 && self.stored.is_quick_to_read(after + 1) {
             return Ok((self.reader(&call)?.events_of(&filter, after + 1)?.into(), after + 1));
         }
+        let _turn = LONG_READS.acquire().await.expect("it is never closed");
         let page = self.read_aside(call, move |reader| reader.page(&filter, after + 1..head + 1, false, NEAR));
         page.await.map(|Events { events, next }| (events.into(), next.map_or(head, |next| next.revision)))
     }

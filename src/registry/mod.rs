@@ -12,6 +12,7 @@
 
 mod admin_token;
 mod authentication;
+mod backup;
 mod cache;
 mod cluster;
 pub mod erasure;
@@ -40,7 +41,7 @@ use tokio::sync::watch;
 
 use crate::api::Cursor;
 use crate::cluster::Cluster;
-use crate::log::{Folder, Log};
+use crate::log::{self, Folder, Log};
 use crate::model::{Caller, Code, Digest, Error, Result, Time};
 use crate::query::{Administrator, Reader};
 use crate::sandbox::{self, Sandbox};
@@ -71,9 +72,20 @@ impl Registry {
         workers: &sandbox::Settings,
         secret_key_file: Option<&Path>,
     ) -> Result<Self> {
-        let stored = Arc::new(Stored::new(Log::open(&folder)?));
+        // A node that joins a cluster starts with no log, and its key may have been put there for it.
+        let made_its_key = cluster.is_none() && secret_key_file.is_none();
+        folder.check_log_is_not_lost(if made_its_key {
+            &[Folder::SECRET_KEY, Folder::ADMIN_TOKEN]
+        } else {
+            &[Folder::ADMIN_TOKEN]
+        })?;
         let mut state = State::default();
-        stored.log.catch_up(&mut state, u64::MAX).map_err(|error| error.in_file(folder.log_path().display()))?;
+        let log = log::catching_damage(&folder.log_path(), || {
+            let log = Log::open(&folder)?;
+            log.catch_up(&mut state, u64::MAX).map_err(|error| error.in_file(folder.log_path().display()))?;
+            Ok(log)
+        })?;
+        let stored = Arc::new(Stored::new(log));
         let metrics = Metrics::new();
         let vault = Vault::open(&folder, secret_key_file)?;
         match &cluster {

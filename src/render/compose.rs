@@ -16,6 +16,8 @@ pub struct Composed {
     section_syntax: HashMap<String, Syntax>,
     /// The syntax of the other templates.
     other_syntax: Syntax,
+    /// Where each tool is in `content.tools`, by real name.
+    tool_places: HashMap<String, usize>,
     /// The name that the model sees, by real name, for each renamed tool.
     pub renames: IndexMap<String, String>,
     /// For each part, the versions that set it, widest first, as indexes into the node's `picks`.
@@ -33,6 +35,7 @@ impl Composed {
             content: Content::default(),
             section_syntax: HashMap::new(),
             other_syntax: Syntax::default(),
+            tool_places: HashMap::new(),
             renames: IndexMap::new(),
             trail: IndexMap::new(),
             stranded: Vec::new(),
@@ -85,7 +88,8 @@ impl Composed {
         }
         own.system.extend(added);
         for tool in &child.tools {
-            match own.tools.iter_mut().find(|it| it.name().is_some() && it.name() == tool.name()) {
+            let place = tool.name().map(|name| *self.tool_places.entry(name.into()).or_insert(own.tools.len()));
+            match place.and_then(|place| own.tools.get_mut(place)) {
                 Some(inherited) => inherited.0.extend(tool.0.clone()),
                 None => own.tools.push(tool.clone()),
             }
@@ -150,7 +154,8 @@ impl Composed {
         entry.guidance.retain(|name, _| {
             self.admit(OverrideTarget::Parameter { tool: entry.name.clone(), name: name.clone() }, layer)
         });
-        let Some(tool) = self.content.tools.iter_mut().find(|tool| tool.name() == Some(&entry.name)) else { return };
+        let Some(place) = self.tool_places.get(&entry.name) else { return };
+        let tool = &mut self.content.tools[*place];
         tool.0.extend(entry.enabled.map(|enabled| ("enabled".into(), Value::Bool(enabled))));
         tool.definition_mut().extend(entry.description.map(|text| ("description".into(), Value::String(text))));
         for (name, text) in entry.guidance {

@@ -133,6 +133,18 @@ pub fn labelled(prompt: &Prompt, at: u64) -> impl Iterator<Item = Reference> {
     header.flat_map(move |header| prompt.base.labels_at(at).map(|(label, _)| Reference::label(&header.name, label)))
 }
 
+/// Whether `users` may take long. This itself never does: it stops once it has followed more than a few links.
+pub fn has_many_users(state: &State, at: u64, prompt: &Prompt) -> bool {
+    const FEW: usize = 64;
+    let mut found = vec![prompt];
+    let mut next = 0;
+    while let Some(prompt) = found.get(next).filter(|_| found.len() <= FEW) {
+        found.extend(state.shared_links_to(prompt.name_at(at)).take(FEW).map(|(user, _)| user));
+        next += 1;
+    }
+    found.len() > FEW
+}
+
 /// The labelled versions of shared prompts that include or extend `prompt` at `at`, directly or not.
 pub fn users(state: &State, at: u64, prompt: &Prompt) -> Vec<Served> {
     let target = prompt.owner.is_none().then(|| (prompt.name_at(at), Audience::default()));

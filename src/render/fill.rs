@@ -2,7 +2,7 @@
 //!
 //! A value is written once and never read again, so it cannot hold a placeholder, an include or a role.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::slice;
 use std::sync::Arc;
 
@@ -57,33 +57,67 @@ impl Output {
 
 impl Program {
     pub fn render(&self, input: &Input, project: Option<&jinja::ProjectLookup>) -> Result<Output> {
-        let mut output = Output::default();
-        // Each included prompt is rendered once. Its failure counts only where an include reaches it.
-        let mut included: Vec<Result<Arc<str>>> = Vec::new();
         let top = self.units.len() - 1;
-        let mut room = limits::OUTPUT_BYTES;
-        for index in 0..top {
-            let mut inner = Output { unresolved: std::mem::take(&mut output.unresolved), ..Output::default() };
-            let done =
-                Filler::new(self, index, input, project, &included, room).and_then(|filler| filler.fill(&mut inner));
-            // A chain of includes holds the same text at each level, so together they get several limits' worth.
-            room = room.saturating_sub(inner.system.len() / (limits::INCLUDE_DEPTH + 1));
-            included.push(done.map(|()| inner.system.into()));
-            output.unresolved = inner.unresolved;
-            output.skipped.append(&mut inner.skipped);
+        let render = Render {
+            program: self,
+            input,
+            project,
+            budget: jinja::Budget::default(),
+            included: vec![OnceCell::new(); top],
+            room_for_includes: Cell::new(limits::OUTPUT_BYTES),
+            of_includes: RefCell::default(),
+        };
+        let mut output = Output::default();
+        Filler::new(&render, top, limits::OUTPUT_BYTES)?.fill(&mut output)?;
+        let (mut unresolved, mut skipped) = render.of_includes.take();
+        unresolved.append(&mut output.unresolved);
+        skipped.append(&mut output.skipped);
+        Ok(Output { unresolved, skipped, ..output })
+    }
+}
+
+/// The names that stayed unresolved, and the sections that were skipped.
+type Notes = (IndexSet<String>, Vec<(String, String)>);
+
+/// What the units of one render share.
+struct Render<'a> {
+    program: &'a Program,
+    input: &'a Input,
+    project: Option<&'a jinja::ProjectLookup>,
+    budget: jinja::Budget,
+    /// The text of each unit but the top one, once an include has reached it.
+    included: Vec<OnceCell<Result<Arc<str>>>>,
+    room_for_includes: Cell<usize>,
+    of_includes: RefCell<Notes>,
+}
+
+impl Render<'_> {
+    /// The text of the unit `index`, for the unit `from`. It is rendered once, and not at all if nothing reaches it.
+    fn include(&self, from: usize, index: usize) -> Result<Arc<str>> {
+        // A plan can come from a file. Its units are in order, which rules out a cycle.
+        if index >= from {
+            return Err(Error::corrupt("the plan's includes are out of order"));
         }
-        Filler::new(self, top, input, project, &included, limits::OUTPUT_BYTES)?.fill(&mut output)?;
-        Ok(output)
+        let render = || {
+            let mut output = Output::default();
+            Filler::new(self, index, self.room_for_includes.get())?.fill(&mut output)?;
+            // A chain of includes holds the same text at each level, so together they get several limits' worth.
+            let used = output.system.len() / (limits::INCLUDE_DEPTH + 1);
+            self.room_for_includes.update(|room| room.saturating_sub(used));
+            let (unresolved, skipped) = &mut *self.of_includes.borrow_mut();
+            unresolved.append(&mut output.unresolved);
+            skipped.append(&mut output.skipped);
+            Ok(output.system.into())
+        };
+        self.included[index].get_or_init(render).clone()
     }
 }
 
 /// Renders one unit.
 struct Filler<'a> {
-    program: &'a Program,
+    render: &'a Render<'a>,
+    index: usize,
     unit: &'a Unit,
-    input: &'a Input,
-    project: Option<&'a jinja::ProjectLookup>,
-    included: &'a [Result<Arc<str>>],
     values: Values<'a>,
     for_jinja: OnceCell<jinja::Inputs<'a>>,
     /// Taken in the order of `Unit::parts`.
@@ -93,19 +127,13 @@ struct Filler<'a> {
 }
 
 impl<'a> Filler<'a> {
-    fn new(
-        program: &'a Program,
-        index: usize,
-        input: &'a Input,
-        project: Option<&'a jinja::ProjectLookup>,
-        included: &'a [Result<Arc<str>>],
-        room: usize,
-    ) -> Result<Self> {
+    fn new(render: &'a Render<'a>, index: usize, room: usize) -> Result<Self> {
+        let Render { program, input, .. } = render;
         let unit = &program.plan.units[index];
         let code = &program.units[index];
         let values = Values::bind(&code.names, unit, program.plan.root(), &input.variables)?;
         let templates = code.templates.iter();
-        Ok(Self { program, unit, input, project, included, values, for_jinja: OnceCell::new(), templates, room })
+        Ok(Self { render, index, unit, values, for_jinja: OnceCell::new(), templates, room })
     }
 
     fn fill(mut self, output: &mut Output) -> Result<()> {
@@ -186,10 +214,10 @@ impl<'a> Filler<'a> {
     }
 
     fn write_jinja(&mut self, template: &jinja::Template, out: &mut String) -> Result<()> {
+        let Self { render, index, unit, .. } = *self;
         let inputs = self.for_jinja.get_or_init(|| {
-            let includes =
-                self.unit.includes.iter().map(|(target, index)| (target.clone(), self.included[*index].clone()));
-            jinja::Inputs::new(self.values.iter(), includes.collect(), self.project.cloned())
+            let include = move |target: &str| Some(render.include(index, *unit.includes.get(target)?));
+            jinja::Inputs::new(self.values.iter(), Box::new(include), render.project.cloned(), &render.budget)
         });
         let start = out.len();
         template.render(inputs, out, start + self.room)?;
@@ -205,8 +233,12 @@ impl<'a> Filler<'a> {
     ) -> Result<()> {
         let mut written = 0;
         for (span, slot) in tags {
+            let included;
             let value = match slot {
-                Slot::Include(index) => Some(self.included[*index].as_deref().map_err(Error::clone)?.into()),
+                Slot::Include(index) => {
+                    included = self.render.include(self.index, *index)?;
+                    Some((*included).into())
+                }
                 Slot::Known(index) => Some(self.values.at(*index).map(text_of).unwrap_or_default()),
                 Slot::Inferred(index) => self.values.at(*index).map(text_of),
                 Slot::Unknown => None,
@@ -229,12 +261,12 @@ impl<'a> Filler<'a> {
     }
 
     fn check_unresolved(&self, name: &str) -> Result<()> {
-        if self.input.variables.contains_key(name) {
+        if self.render.input.variables.contains_key(name) {
             let error =
                 Error::new(Code::UndeclaredVariable, format!("a value was sent for `{name}`, which is not declared"));
             return Err(error.hint("declare it in `variables`"));
         }
-        if self.input.strict {
+        if self.render.input.strict {
             return Err(Error::new(Code::UnresolvedPlaceholder, format!("the placeholder `{name}` has no value")));
         }
         Ok(())
@@ -242,7 +274,7 @@ impl<'a> Filler<'a> {
 
     fn add_body(&mut self, part: &Part, output: &mut Output) -> Result<()> {
         let rendered = self.text(part, output)?;
-        for piece in body::split(&rendered, &self.program.mark)? {
+        for piece in body::split(&rendered, &self.render.program.mark)? {
             match piece {
                 Piece::Thread(name) => self.add_thread(name, output)?,
                 Piece::Message { role: "system", text, .. } if output.messages.is_empty() => {

@@ -179,7 +179,9 @@ impl State {
     pub(super) fn hold_name(&mut self, id: PromptId, is_held: bool) {
         let prompt = self.prompt(id);
         let name = prompt.name().clone();
-        if let Some(owner) = self.scope(prompt.owner.unwrap_or(ScopeId::BASE)).cloned() {
+        let owner = self.scope(prompt.owner.unwrap_or(ScopeId::BASE)).cloned();
+        self.names.remember(&name, id);
+        if let Some(owner) = owner {
             self.names.hold(&name, &owner, is_held.then_some(id), self.revision);
         }
     }

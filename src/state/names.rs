@@ -17,7 +17,9 @@ pub(super) struct Names {
     shared: ByName<Holders>,
     /// By name, then by owner.
     personal: ByName<imbl::OrdMap<Scope, Holders>>,
-    /// The keys of both, in order, for lists.
+    /// Every prompt that has had a name. Only here is a template still found once its owner is erased.
+    ever: ByName<imbl::OrdSet<PromptId>>,
+    /// The keys of `shared` and `personal`, in order, for lists.
     sorted: imbl::OrdSet<Name>,
     shared_links: Links,
     /// Users' lines are apart because they can be very many, and most writes need not visit them.
@@ -36,6 +38,10 @@ impl Names {
         };
         holders.set(revision, prompt);
         self.sorted.insert(name.clone());
+    }
+
+    pub fn remember(&mut self, name: &Name, prompt: PromptId) {
+        self.ever.entry(name.clone()).or_default().insert(prompt);
     }
 
     pub fn add_links(&mut self, prompt: PromptId, scope: &Scope, facts: &Facts) {
@@ -82,11 +88,9 @@ impl State {
         self.shared(name, at).into_iter().chain(self.templates(name, at))
     }
 
-    /// Each prompt that has ever held this name, once for each time that it did.
+    /// Each prompt that has ever had this name.
     pub fn ever_named(&self, name: &str) -> impl Iterator<Item = &Prompt> + use<'_> {
-        let personal = self.names.personal.get(name).into_iter().flat_map(imbl::OrdMap::values);
-        let holders = self.names.shared.get(name).into_iter().chain(personal);
-        holders.flat_map(Timeline::newest_first).filter_map(|(_, id)| Some(self.prompt((*id)?)))
+        self.names.ever.get(name).into_iter().flatten().map(|id| self.prompt(*id))
     }
 
     /// The prompt that a name and a scope address in a read or write of one line.

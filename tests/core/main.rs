@@ -2,6 +2,7 @@
 
 mod fuzz;
 mod imports;
+mod includes;
 mod layers;
 mod patterns;
 mod replay;

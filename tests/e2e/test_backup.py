@@ -132,3 +132,31 @@ def test_restore_refuses_a_folder_in_use_or_not_empty(daemon, backup, tmp_path):
     shutil.rmtree(daemon.data)
     daemon.data.mkdir()
     run_cli("restore", "--data", daemon.data, file)
+
+
+def test_a_backup_comes_from_the_daemon_for_an_administrator_alone(api, restored, tmp_path):
+    for number in range(3):
+        api.publish(f"p{number}", f"{number} " * 200_000)
+    head = ok(api.read("status"))["head"]
+    assert json.loads(api.cli("backup", tmp_path / "b", "--json").stdout)["bytes"] == (tmp_path / "b").stat().st_size
+    assert (tmp_path / "b").stat().st_mode & 0o777 == 0o600
+    assert api.read("backup").content == (tmp_path / "b").read_bytes()
+    assert json.loads(run_cli("restore", "--data", restored.data, tmp_path / "b", "--json").stdout)["head"] == head
+    assert restored.start().api.text("p2") == "2 " * 200_000
+
+    for token in api.grant("audit:read", "prompt:read", scopes="**"), api.grant("admin", names="p*"):
+        refused(token.read("backup"), 403)
+        assert token.cli("backup", tmp_path / "refused", check=False).returncode == 1
+    assert not list(tmp_path.glob("refused*"))
+
+
+def test_a_daemons_damaged_log_gives_no_backup_and_leaves_the_one_before(daemon, tmp_path):
+    daemon.api.publish("p", "the sound text")
+    daemon.api.cli("backup", tmp_path / "b")
+    before = (tmp_path / "b").read_bytes()
+    daemon.stop()
+    log = daemon.data / "log.redb"
+    log.write_bytes(log.read_bytes().replace(b"the sound text", b"THE SOUND TEXT"))
+    assert daemon.start().api.cli("backup", tmp_path / "b", check=False).returncode == 1
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+    assert "damaged" in daemon.logs()

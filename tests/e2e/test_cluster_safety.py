@@ -2,13 +2,12 @@
 
 import json
 
+import nats
 import pytest
 from support.cluster import ADMIN_TOKEN
 from support.daemon import ROOT, eventually, ok, run_cli
 from support.nats import STREAM, metric, settled
 from support.nodes import LOG, standing, until_written
-
-import nats
 
 pytest_plugins = ["support.nats", "support.nodes", "support.cluster"]
 

@@ -44,6 +44,20 @@ def test_the_client_that_is_cut_off_is_the_one_shown_behind(api, start_program):
     assert (len(consumers(api)), api.revision()) == (2, revision)
 
 
+def test_promote_does_not_take_a_restart_for_having_no_consumers(daemon, start_program):
+    daemon.api.publish("p", "one")
+    ok(daemon.api.save("p", "two"))
+    program = start_program(daemon.api)
+    program.turn({"ref": "p"})
+    reported(daemon.api, 1)
+    program.process.send_signal(signal.SIGSTOP)
+    api = daemon.restart().api
+    done = api.cli("promote", "p@2", "--wait", "--timeout", 0, check=False)
+    program.process.send_signal(signal.SIGCONT)
+    assert done.returncode != 0 and "just started" in done.stderr
+    assert "1 of 1" in api.cli("promote", "p@2", "--wait", "--timeout", 60).stderr
+
+
 def test_promote_waits_for_those_it_concerns_and_names_the_one_that_lags(api, start_program):
     api.publish("team/part", "one")
     ok(api.save("team/part", "two"))

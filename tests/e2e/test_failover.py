@@ -144,3 +144,12 @@ def test_a_write_that_no_key_protects_is_not_repeated(api):
         done = through(api, url).cli("token", "create", "bot", "-p", "prompt:read", "--names", "**", check=False)
     assert "answered 504" in done.stderr or done.stdout.startswith("pd_")
     assert api.revision() == revision + 1
+
+
+def test_a_render_that_may_pay_for_a_model_is_not_sent_twice(api):
+    api.publish("p", "text")
+    with losing_answers(api) as url:
+        assert "text" in through(api, url).cli("render", "p").stdout
+    with losing_answers(api) as url:
+        assert "504" in through(api, url).cli("render", "p", "--budget", 1000, check=False).stderr
+    assert "text" in api.cli("render", "p", "--budget", 1000).stdout

@@ -4,12 +4,11 @@ import subprocess
 import uuid
 
 import pytest
+from langfuse import Langfuse
 from langfuse.api import NotFoundError
 from support.daemon import CLEAN_ENV, ROOT
 from support.langfuse import keys, link
 from support.server import serving
-
-from langfuse import Langfuse
 
 
 def client(api, **options):

@@ -340,3 +340,19 @@ def test_read_with_promote_opens_a_draft(api, draft, read):
     assert "hidden text" in DRAFT_READS[read](api.grant("prompt:read", "prompt:promote")).text
     elsewhere = token_with(api, grant(READ, "**", "**"), grant(["prompt:promote"], "other", "**"))
     assert "hidden text" not in DRAFT_READS[read](elsewhere).text
+
+
+def test_the_cursor_of_changes_does_not_name_a_prompt_that_was_renamed_out_of_sight(api):
+    api.publish("a/first", "text")
+    start = api.publish("a/second", "text")["revision"]
+    api.publish("a/first", "changed")
+    ok(api.update("a/second", rename="hidden/second"))
+    reader = api.grant("prompt:read", names="a/**")
+    query = {"from": start, "limit": 1}
+    names = []
+    while query.get("after", "") is not None:
+        page = reader.read("changes", **query)
+        assert_discreet(page)
+        names += [change["name"] for change in ok(page)["changes"]]
+        query["after"] = ok(page)["next"]
+    assert names == ["a/first", "a/first", "a/second"]

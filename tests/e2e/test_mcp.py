@@ -7,10 +7,9 @@ import anyio
 import httpx
 import httpx2
 import pytest
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from support.daemon import BINARY, eventually, ok, run_cli
-
-from mcp import Client, MCPError, StdioServerParameters
 
 pytestmark = pytest.mark.anyio
 MAIN = {"syntax": "plain", "system": [{"name": "b", "content": "B", "order": 2}, {"name": "a", "content": "A"}]}

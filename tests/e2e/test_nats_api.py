@@ -3,11 +3,10 @@
 import asyncio
 import json
 
+import nats
 import pytest
 from support.daemon import eventually, ok
 from support.nats import metric, settled
-
-import nats
 
 pytest_plugins = ["support.nats"]
 

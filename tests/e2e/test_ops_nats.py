@@ -2,11 +2,10 @@
 
 import json
 
+import nats
 import pytest
 from support.daemon import ROOT, eventually
 from support.nats import STREAM, bodies, metric, places, public_events, settled
-
-import nats
 
 pytest_plugins = ["support.nats"]
 USERS = ["promptd", "operator", "agents", "search"]

@@ -13,12 +13,11 @@ import anyio
 import httpx2
 import pytest
 from httpx import Response
+from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult, TextContent
 from support.daemon import Api, Daemon, eventually, ok
 from support.releases import approve, editor, evaluate, guard, pending, releaser, revert, rollback, split
-
-from mcp import Client
 
 OLD, NEW = ({"syntax": "plain", "system": text} for text in ("old", "new"))
 LAYER = {"system": [{"name": "system", "content": "new"}]}

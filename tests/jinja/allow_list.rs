@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::Arc;
 
-use promptd::render::jinja::{Includes, analyse, needs_worker};
+use promptd::render::jinja::{analyse, needs_worker};
 use serde_json::{Value, json};
 
 use super::{inputs, plain_inputs, render};
@@ -54,7 +54,7 @@ fn variables(size: usize) -> Value {
 fn outcome(source: &str, variables: &Value) -> String {
     let start = format!("{source:.200}");
     assert_eq!(needs_worker(source), None, "{start}");
-    let inputs = inputs(variables, Includes::new(), Some(Arc::new(|_| panic!("a lookup outside a worker"))));
+    let inputs = inputs(variables, crate::Included::new(), Some(Arc::new(|_| panic!("a lookup outside a worker"))));
     HELD.set((0, 0));
     let code =
         analyse(source).and_then(|_| render(source, &inputs)).map_or_else(|e| e.code.to_string(), |_| "ok".into());

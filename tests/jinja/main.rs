@@ -4,16 +4,23 @@ mod allow_list;
 mod analysis;
 mod rendering;
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use promptd::model::{Result, limits};
-use promptd::render::jinja::{Includes, Inputs, ProjectLookup, Template};
+use promptd::render::jinja::{Inputs, ProjectLookup, Template};
 use serde_json::Value;
 
-fn inputs(variables: &Value, includes: Includes, project: Option<ProjectLookup>) -> Inputs<'_> {
-    Inputs::new(variables.as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value)), includes, project)
+type Included = HashMap<String, Result<Arc<str>>>;
+
+fn inputs(variables: &Value, included: Included, project: Option<ProjectLookup>) -> Inputs<'_> {
+    let values = variables.as_object().unwrap().iter().map(|(name, value)| (name.as_str(), value));
+    let budget = Box::leak(Box::default());
+    Inputs::new(values, Box::new(move |target| included.get(target).cloned()), project, budget)
 }
 
 fn plain_inputs(variables: &Value) -> Inputs<'_> {
-    inputs(variables, Includes::new(), None)
+    inputs(variables, Included::new(), None)
 }
 
 fn render(source: &str, inputs: &Inputs) -> Result<String> {

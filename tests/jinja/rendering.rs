@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use promptd::model::{Error, limits};
-use promptd::render::jinja::{Includes, ProjectLookup, Template, needs_worker};
+use promptd::render::jinja::{ProjectLookup, Template, needs_worker};
 use serde_json::json;
 
 use super::{inputs, plain_inputs, render};
@@ -57,7 +57,7 @@ fn a_value_wins_over_a_global_of_its_name() {
 #[test]
 fn includes_and_lookups_pass_their_text_and_errors_unchanged() {
     let denied = Error::forbidden("no");
-    let includes = Includes::from([("a@1".into(), Ok("{{ x }}\r\n".into())), ("b".into(), Err(denied.clone()))]);
+    let includes = crate::Included::from([("a@1".into(), Ok("{{ x }}\r\n".into())), ("b".into(), Err(denied.clone()))]);
     let lookup: ProjectLookup =
         Arc::new(|id| if id == "7" { Ok(json!({"name": "apollo"})) } else { Err(Error::forbidden("no")) });
     let variables = json!({});

@@ -9,10 +9,10 @@ import signal
 import subprocess
 import threading
 
+import nats
 import pytest
 from nats.js.api import ConsumerConfig
 
-import nats
 from support.daemon import eventually, free_port, ok
 
 STREAM = "PROMPTD_EVENTS"

@@ -4,3 +4,4 @@ kind: Kustomization
 resources: [../single, disruption-budget.yaml]
 patches:
   - path: nodes.yaml
+  - path: service.yaml

@@ -6,6 +6,8 @@ spec:
   replicas: 3
   template:
     spec:
+      # The wait in preStop counts towards this.
+      terminationGracePeriodSeconds: 25
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -15,6 +17,10 @@ spec:
       containers:
         - name: promptd
           args: [serve, --cluster]
+          # Keeps serving until the Service has stopped sending requests here.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
           env:
             - name: PROMPTD_CLUSTER_NODE
               valueFrom:

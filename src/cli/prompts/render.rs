@@ -11,6 +11,7 @@ use super::request::{Audience, Draft, Values, request};
 use crate::api::{self, Budget, Format, Rendered};
 use crate::cli::Session;
 use crate::cli::session::one_line;
+use crate::consumer::transport::Repeat;
 use crate::model::{Code, Error, Receipt, Reference, Result};
 use crate::render::{Planned, Program, turn};
 
@@ -111,7 +112,7 @@ impl Render {
             return fill(file, request).map(|rendered| print(session, &rendered));
         }
         let draft = self.draft.load(session, None, &mut request).await?;
-        let rendered = session.remote()?.post("render", &request).await;
+        let rendered = session.remote()?.post_as("render", &request, Repeat::of_render(&request)).await;
         print(session, &rendered.map_err(|error| draft.iter().fold(error, |error, it| it.locate(error)))?);
         Ok(())
     }

@@ -12,6 +12,7 @@ use reqwest::{Method, Request, Response};
 
 use super::Remote;
 use super::node::{Attempt, Delivery};
+use crate::api::Render;
 use crate::api::freshness::MIN_REVISION;
 use crate::model::{Code, Error, Result};
 
@@ -27,6 +28,11 @@ pub enum Repeat {
 }
 
 impl Repeat {
+    /// A render with a budget may have a model condense the conversation, and each node that got it would pay for that.
+    pub fn of_render(request: &Render) -> Self {
+        if request.budget.is_some() { Self::Never } else { Self::Freely }
+    }
+
     fn of(method: &Method, route: &str) -> Self {
         let mut segments = route.split('/').skip(1);
         match (method.as_str(), segments.next().unwrap_or_default(), segments.next().unwrap_or_default()) {

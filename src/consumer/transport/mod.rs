@@ -147,6 +147,11 @@ impl Remote {
         self.fetch(self.request(Method::POST, &["v1", route]).json(body)).await
     }
 
+    /// As `post`, for a body that decides whether it is safe to repeat.
+    pub async fn post_as<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize, repeat: Repeat) -> Result<T> {
+        read_json(self.send_as(self.request(Method::POST, &["v1", route]).json(body), Some(repeat)).await?).await
+    }
+
     /// The items of `GET /v1/{route}`, page after page until there are `enough` or no more.
     pub async fn list<T: DeserializeOwned>(
         &self,

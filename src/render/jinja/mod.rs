@@ -26,6 +26,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use work::Budget;
+
 use crate::model::Result;
 
 /// Raised when the analysis changes, and stored with each version.
@@ -75,8 +77,8 @@ pub fn analyse(source: &str) -> Result<Analysis> {
 /// Answers `project(id)`. Its error fails the render as it is.
 pub type ProjectLookup = Arc<dyn Fn(&str) -> Result<Value> + Send + Sync>;
 
-/// The rendered text of each include by its target as written. An error counts only if the include is reached.
-pub type Includes = HashMap<String, Result<Arc<str>>>;
+/// Renders an include when it is reached, by its target as written. `None` if the target is unknown.
+pub type Includes<'a> = Box<dyn Fn(&str) -> Option<Result<Arc<str>>> + 'a>;
 
 /// Values by name. The standard hasher would be a good part of a render.
 type Names<K> = HashMap<K, python::Value, foldhash::fast::RandomState>;
@@ -84,21 +86,22 @@ type Names<K> = HashMap<K, python::Value, foldhash::fast::RandomState>;
 /// What the templates of one prompt see in one render. Built once, and shared by its sections, one at a time.
 pub struct Inputs<'a> {
     values: Names<&'a str>,
-    includes: Includes,
+    includes: Includes<'a>,
     project: Option<ProjectLookup>,
-    budget: work::Budget,
+    budget: &'a Budget,
 }
 
 impl<'a> Inputs<'a> {
     pub fn new<'v>(
         values: impl IntoIterator<Item = (&'a str, &'v Value)>,
-        includes: Includes,
+        includes: Includes<'a>,
         project: Option<ProjectLookup>,
+        budget: &'a Budget,
     ) -> Self {
         // Room for the usual number, since a filtered iterator does not tell its length.
         let mut known = Names::with_capacity_and_hasher(14, Default::default());
         known.extend(values.into_iter().map(|(name, value)| (name, value.into())));
-        Self { values: known, includes, project, budget: work::Budget::new() }
+        Self { values: known, includes, project, budget }
     }
 }
 

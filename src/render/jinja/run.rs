@@ -154,9 +154,9 @@ impl<'a> Run<'a> {
             }
             Statement::Include { target, line } => {
                 work::charge(target.len())?;
-                match self.inputs.includes.get(&**target) {
-                    Some(Ok(text)) => out.push(text)?,
-                    Some(Err(error)) => return Err(self.foreign(error.clone())),
+                match self.inputs.budget.lend(|| (self.inputs.includes)(target)) {
+                    Some(Ok(text)) => out.push(&text)?,
+                    Some(Err(error)) => return Err(self.foreign(error)),
                     None => {
                         return invalid(format!("the include `{target}` was not resolved"))
                             .map_err(|e| e.on_line(*line));

@@ -5,8 +5,6 @@
 //! sits with the thread and need not be passed through every operation.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::fail::invalid;
 use crate::model::limits::Size;
@@ -25,18 +23,33 @@ thread_local! {
     static LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-pub struct Budget(AtomicUsize);
+/// What is left for one render, with all that it includes.
+pub struct Budget(Cell<usize>);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(Cell::new(BUDGET))
+    }
+}
 
 impl Budget {
-    pub fn new() -> Self {
-        Self(AtomicUsize::new(BUDGET))
+    /// Runs `job` on this budget. Outside such a call, work is free.
+    pub(super) fn spend<T>(&self, job: impl FnOnce() -> T) -> T {
+        LEFT.set(self.0.get());
+        let outcome = job();
+        self.0.set(LEFT.replace(usize::MAX));
+        outcome
     }
 
-    /// Runs `job` on this budget. Outside such a call, work is free.
-    pub fn spend<T>(&self, job: impl FnOnce() -> T) -> T {
-        LEFT.set(self.0.load(Relaxed));
+    /// Runs an include from inside a template. It decides for itself whether it pays, and pays from the same balance.
+    pub(super) fn lend<T>(&self, job: impl FnOnce() -> T) -> T {
+        let left = LEFT.replace(usize::MAX);
+        if left == usize::MAX {
+            return job();
+        }
+        self.0.set(left);
         let outcome = job();
-        self.0.store(LEFT.replace(usize::MAX), Relaxed);
+        LEFT.set(self.0.get());
         outcome
     }
 }

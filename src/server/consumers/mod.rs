@@ -9,6 +9,7 @@ mod updates;
 pub use routes::add;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::value::RawValue;
 
@@ -23,6 +24,8 @@ pub struct ConsumerService {
     outcomes: outcomes::Outcomes,
     subscriptions: updates::Subscriptions,
     reports: Arc<reports::Reports>,
+    /// When it lost the reports that it had. A new registry had none.
+    restarted: Option<Instant>,
 }
 
 impl ConsumerService {
@@ -35,6 +38,7 @@ impl ConsumerService {
             outcomes: outcomes::Outcomes::new(registry),
             subscriptions: updates::Subscriptions::new(&registry.metrics),
             reports,
+            restarted: (registry.revision() > 0 || registry.cluster().is_some()).then(Instant::now),
         }
     }
 }

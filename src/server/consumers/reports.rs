@@ -22,6 +22,8 @@ use crate::model::{At, Digest, Error, ErrorKind, Result, Time, decode, encode, l
 use crate::query::Reader;
 use crate::registry::{Call, Metrics, now};
 
+/// After this, each consumer that runs has sent a report, with a little time for it to arrive.
+const ALL_HAVE_REPORTED: Duration = REPORT_INTERVAL.saturating_add(Duration::from_secs(2));
 const DEFAULT_TTL: u32 = 300;
 const LONGEST_TTL: u32 = 3600;
 const REPORT_BYTES: usize = 2 << 20;
@@ -184,7 +186,8 @@ impl ConsumerService {
 
     pub async fn list(&self, call: &Call, request: &ListConsumers) -> Result<Consumers> {
         let reader = self.registry.reader(call)?.at(request.at)?;
-        let mut page = Consumers { consumers: Vec::new(), next: None };
+        let incomplete = self.restarted.is_some_and(|restarted| restarted.elapsed() < ALL_HAVE_REPORTED);
+        let mut page = Consumers { consumers: Vec::new(), incomplete, next: None };
         let mut holdings = 0;
         let mut after = request.after.clone().unwrap_or_default();
         loop {

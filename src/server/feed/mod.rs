@@ -1,5 +1,6 @@
-//! The log as a stream: followed as server-sent events, or exported as a file.
+//! The log as a stream: followed as server-sent events, exported as a file, or backed up.
 
+mod backup;
 mod export;
 
 use std::convert::Infallible;
@@ -15,7 +16,11 @@ use crate::api::{CommitView, Cursor};
 use crate::model::Result;
 use crate::query::{Filter, Reader};
 
+/// Writing more than this many takes long enough that other requests should go on meanwhile.
+const MANY_EVENTS: usize = 1000;
+
 pub fn add(routes: &mut Routes) {
+    backup::add(routes);
     export::add(routes);
     let stop = routes.stop.clone();
     routes.add("GET /v1/watch", "Follow the log", move |registry, call, (Query(request), LastEventId(last))| {
@@ -43,7 +48,9 @@ fn start(reader: Reader, after: Option<Cursor>, filter: EventFilter) -> Result<(
 }
 
 fn event(commit: &CommitView) -> Event {
-    Event::default().id(commit.cursor().to_string()).json_data(commit).expect("a commit has only string keys")
+    let write =
+        || Event::default().id(commit.cursor().to_string()).json_data(commit).expect("a commit has only string keys");
+    if commit.events.len() > MANY_EVENTS { tokio::task::block_in_place(write) } else { write() }
 }
 
 struct LastEventId(Option<Cursor>);

@@ -81,7 +81,8 @@ async fn forward<T: DeserializeOwned>(remote: &Remote, method: &str, mut params:
         request = request.header("mcp-name", format!("=?base64?{}?=", BASE64_STANDARD.encode(name)));
     }
     let may_write = method == "tools/call" && !params["name"].as_str().is_some_and(tools::only_reads);
-    let repeat = if may_write { Repeat::Never } else { Repeat::Freely };
+    let may_call_a_model = !params["arguments"]["budget"].is_null();
+    let repeat = if may_write || may_call_a_model { Repeat::Never } else { Repeat::Freely };
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": VERSION,
         "io.modelcontextprotocol/clientInfo": {"name": "promptd mcp", "version": env!("CARGO_PKG_VERSION")},

@@ -13,7 +13,7 @@ use super::folder::{self, Entry, Listing, Reading, Stamp};
 use super::signals::Signals;
 use crate::api::sources::Pushed;
 use crate::formats::Parsed;
-use crate::model::{Code, Digest, Error, Label, Name, Scope, SourceFile, Warning};
+use crate::model::{Code, Digest, Error, Label, Name, Scope, SourceFile, Warning, limits};
 use crate::query::Reader;
 
 /// Stands for the revision at which a refused file was last tried, so that it is tried again in any case.
@@ -189,7 +189,14 @@ impl Source {
                     let warning = Warning::new("empty_file", "skipped: the file is empty", error.place.clone());
                     Ok(Parsed { prompts: Vec::new(), warnings: vec![warning] })
                 }
-                parsed => parsed,
+                Ok(parsed) => {
+                    limits::check_count("prompts in one watched file", parsed.prompts.len(), limits::WATCHED_PROMPTS)
+                        .map(|()| parsed)
+                        .map_err(|error| {
+                            error.in_file(&entry.path).hint("split the file, or load it with `promptd push`")
+                        })
+                }
+                Err(error) => Err(error),
             };
             let stage = match parsed {
                 Ok(Parsed { prompts, warnings }) => {
