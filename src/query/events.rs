@@ -197,11 +197,15 @@ impl Reader<'_> {
         }
         let Some(about) = self.state.about(event, revision) else { return true };
         let Some(line) = about.line() else { return true };
-        let version = match event {
+        let named = match event {
             Event::VersionEvaluated { version, .. } | Event::VersionWithdrawn { version, .. } => line.version(*version),
-            _ => line.newest(revision).filter(|saved| saved.revision == revision),
+            _ => None,
         };
-        version.is_none_or(|version| self.may_read_remarks(about.prompt.name_at(revision), &line.scope, version))
+        let saved = line.newest(revision).filter(|saved| saved.revision == revision);
+        named
+            .into_iter()
+            .chain(saved)
+            .all(|version| self.may_read_remarks(about.prompt.name_at(revision), &line.scope, version))
     }
 
     fn add_details(self, event: &Event, with_remarks: bool, view: &mut EventView) -> Result<()> {

@@ -1,6 +1,8 @@
 """Three NATS servers that replicate, and daemons on them. `pytest_plugins` brings in the fixtures."""
 
 import json
+import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import ProxyHandler, build_opener
 
@@ -58,8 +60,24 @@ class Cluster:
             name = f"nats-{index}"
             self.servers.append(Replica(self._new_folder(name), name, port, routes, config, routing))
             self.servers[-1].start()
-        eventually(lambda: all(server.has_leader() for server in self.servers), 120)
+        while not self._all_have_joined():
+            for server in self.servers:
+                server.kill()
+                shutil.rmtree(server.folder / "store")
+            for server in self.servers:
+                server.start()
         return self
+
+    def _all_have_joined(self):
+        """About once in 200 starts, two NATS servers elect a leader that never takes the third into its group."""
+        eventually(lambda: all(server.has_leader() for server in self.servers), 120)
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline:
+            groups = [server.monitor("jsz")["meta_cluster"] for server in self.servers]
+            if any(len(group.get("replicas", [])) == len(self.servers) - 1 for group in groups):
+                return True
+            time.sleep(0.05)
+        return False
 
     def urls(self, first=0):
         """Every server, beginning with that one."""
