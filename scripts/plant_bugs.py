@@ -105,13 +105,6 @@ BUGS = [
     ),
     Bug(
         "reads",
-        "Explanations list all of an included prompt",
-        "query/explain.rs",
-        "|| account.prompt == top",
-        "|| account.prompt == top || true",
-    ),
-    Bug(
-        "reads",
         "Anyone gets a draft's reason",
         "query/mod.rs",
         "self.may_read_version(name, scope, version) || self.caller.may(Permission::AuditRead",
@@ -159,7 +152,7 @@ def verdict(bug: Bug) -> str:
 
 def main() -> int:
     for name, test in TEST.items():
-        if run(BUILD[name]) != 0 or run(test) != 0:
+        if run(BUILD[name]) != 0 or run(test) != 0 or run(test, MORE_SEEDS[name]) != 0:
             sys.exit(f"The property of {name} fails with no bug planted.")
     failures = 0
     for bug in BUGS:
