@@ -28,6 +28,13 @@ pub struct PublicCommit {
     pub notices: Vec<Notice>,
 }
 
+/// What is the same for all the events of a commit, of which there can be thousands. Each is worked out at most once.
+#[derive(Default)]
+pub(super) struct PerCommit {
+    reason: OnceCell<Result<Option<String>>>,
+    may_read_proposal: OnceCell<bool>,
+}
+
 fn stamp(commit: &Commit) -> String {
     format!("{:.12}-{}", commit.previous, commit.millis)
 }
@@ -130,13 +137,8 @@ impl Reader<'_> {
         }
     }
 
-    /// One event as the caller may see it, if at all. The events of a commit share one read of its `reason`.
-    pub(super) fn event_view(
-        self,
-        commit: &Commit,
-        index: usize,
-        reason: &OnceCell<Result<Option<String>>>,
-    ) -> Result<Option<EventView>> {
+    /// One event as the caller may see it, if at all.
+    pub(super) fn event_view(self, commit: &Commit, index: usize, shared: &PerCommit) -> Result<Option<EventView>> {
         let event = &commit.events[index];
         let mut notice = self.notice(commit, index);
         let is_visible = self.sees_event(event, &notice);
@@ -159,12 +161,14 @@ impl Reader<'_> {
         let mut view = EventView::new(notice, commit.time());
         // A commit that opens a proposal ends with that event, and its reason is the proposal's.
         let opened = commit.events.last().filter(|last| matches!(last, Event::ProposalOpened { .. }));
-        let with_remarks = [event].into_iter().chain(opened).all(|it| self.may_read_remarks_of(it, commit.revision));
+        let may_read_proposal = || opened.is_none_or(|opened| self.may_read_remarks_of(opened, commit.revision));
+        let with_remarks = self.may_read_remarks_of(event, commit.revision)
+            && *shared.may_read_proposal.get_or_init(may_read_proposal);
         view.actor = Some(commit.actor.subject.to_string());
         view.actor_token = commit.actor.token;
         view.git.clone_from(&commit.git);
         if with_remarks {
-            view.reason = reason.get_or_init(|| self.reason(commit, true)).clone()?;
+            view.reason = shared.reason.get_or_init(|| self.reason(commit, true)).clone()?;
         }
         self.add_details(event, with_remarks, &mut view)?;
         Ok(Some(view))

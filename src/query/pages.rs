@@ -1,8 +1,8 @@
 //! The log, a page at a time.
 
-use std::cell::OnceCell;
 use std::ops::{ControlFlow, Range};
 
+use super::events::PerCommit;
 use super::{Filter, Reader};
 use crate::api::audit::ReadEvents;
 use crate::api::{EventView, Events, page_size};
@@ -62,10 +62,10 @@ impl Reader<'_> {
         if !filter.takes_commit(commit) {
             return Ok(Vec::new());
         }
-        let reason = OnceCell::new();
+        let shared = PerCommit::default();
         (0..commit.events.len())
             .filter(|index| filter.takes_event(self, commit.revision, &commit.events[*index]))
-            .filter_map(|index| self.event_view(commit, index, &reason).transpose())
+            .filter_map(|index| self.event_view(commit, index, &shared).transpose())
             .filter(|view| !(filter.is_telling() && view.as_ref().is_ok_and(|view| view.actor.is_none())))
             .collect()
     }
